@@ -1,0 +1,1 @@
+"""A synchronous storage library for partitioned logs. `segments.store.Store` is the way in."""

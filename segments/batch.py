@@ -1,0 +1,218 @@
+"""Kafka's record batch, version 2: build one, check one, unpack some. Compiled."""
+
+import struct
+from typing import Final, final
+
+from crc32c import crc32c
+from librt.strings import BytesWriter, read_i16_be, read_i32_be, read_i64_be, read_u32_be
+from mypy_extensions import i64, mypyc_attr
+
+from segments.compression import compress, decompress
+from segments.errors import Invalid
+from segments.record import MAX_TIME, MIN_TIME, Fields, Record, blob_size, number_size, write_blob, write_number
+from segments.span import Span
+
+# Where the header's fields are. The length counts what follows it; the checksum covers what follows it.
+LENGTH_AT: Final = 8
+LENGTH_END: Final = 12
+MAGIC_AT: Final = 16
+CRC_AT: Final = 17
+ATTRIBUTES_AT: Final = 21
+LAST_DELTA_AT: Final = 23
+BASE_TIME_AT: Final = 27
+COUNT_AT: Final = 57
+HEADER: Final = 61
+
+MAX_BATCH: Final = 16 * 1024 * 1024  # compressed or not
+_CODEC_BITS: Final = 0x07
+_UNPACK_AT_ONCE: Final = 64 * 1024
+
+_pack_outer: Final = struct.Struct(">qiibI").pack
+_pack_inner: Final = struct.Struct(">hiqqqhii").pack
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Builder:
+    """Collects records into one batch."""
+
+    def __init__(self) -> None:
+        self._out: Final = BytesWriter()
+        self._base_time: i64 = 0
+        self._high: i64 = MIN_TIME
+        self.count: i64 = 0
+        self.size: i64 = 0
+
+    def add(self, key: bytes | None, value: bytes | None, packed_headers: bytes, timestamp: i64) -> None:
+        if self.count == 0:
+            self._base_time = timestamp
+        if timestamp > self._high:
+            self._high = timestamp
+        time_delta = timestamp - self._base_time
+        headers_size: i64 = len(packed_headers)
+        size = 1 + number_size(time_delta) + number_size(self.count) + blob_size(key) + blob_size(value)
+        out = self._out
+        write_number(out, size + (headers_size or 1))
+        out.append(0)
+        write_number(out, time_delta)
+        write_number(out, self.count)
+        write_blob(out, key)
+        write_blob(out, value)
+        if headers_size:
+            out.write(packed_headers)
+        else:
+            out.append(0)
+        self.count += 1
+        self.size = len(out)
+
+    def finish(self, codec: int = 0) -> bytes:
+        records = self._out.getvalue()
+        if codec:
+            records = compress(codec, records)
+        inner: bytes = _pack_inner(codec, self.count - 1, self._base_time, self._high, -1, -1, -1, self.count)
+        outer: bytes = _pack_outer(0, HEADER - LENGTH_END + len(records), 0, 2, crc32c(records, crc32c(inner)))
+        return b"".join([outer, inner, records])
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Checked:
+    """A batch that is well formed, with what was learned on the way."""
+
+    def __init__(self, data: bytes, count: int, low: int, high: int, largest: int, inflated: int) -> None:
+        self.data: Final = data
+        self.count: Final = count
+        self.low: Final = low  # its lowest record time
+        self.high: Final = high
+        self.largest: Final = largest  # the bytes of key, value and headers in its largest record
+        self.inflated: Final = inflated
+
+    @property
+    def codec(self) -> int:
+        return int(read_i16_be(self.data, ATTRIBUTES_AT))
+
+
+def check(data: bytes, limit: int = MAX_BATCH) -> list[Checked]:
+    """Check every byte of the batches in `data`, which may inflate to `limit` bytes between them."""
+    batches: list[Checked] = []
+    at: i64 = 0
+    while at < len(data):
+        if at + HEADER > len(data):
+            raise Invalid("A batch is cut short: its header is incomplete.")
+        end = at + LENGTH_END + i64(read_i32_be(data, at + LENGTH_AT))
+        if end < at + HEADER or end > len(data):
+            raise Invalid("A batch's length does not match the bytes that were sent.")
+        try:
+            batch = _check_one(data[at:end], limit)
+        except IndexError:
+            raise Invalid("A batch is malformed: its records do not match their lengths and count.") from None
+        limit -= batch.inflated
+        batches.append(batch)
+        at = end
+    return batches
+
+
+def _check_one(batch: bytes, limit: int) -> Checked:
+    if batch[MAGIC_AT] != 2:
+        raise Invalid(f"A batch has format {batch[MAGIC_AT]}, and only format 2 is accepted.")
+    if crc32c(batch[ATTRIBUTES_AT:]) != int(read_u32_be(batch, CRC_AT)):
+        raise Invalid("A batch fails its checksum: it was damaged on the way. Send it again.")
+    attributes = int(read_i16_be(batch, ATTRIBUTES_AT))
+    if attributes & ~_CODEC_BITS:
+        raise Invalid("A batch is transactional or sets other attributes than compression, which is not supported.")
+    count = i64(read_i32_be(batch, COUNT_AT))
+    if count < 1 or i64(read_i32_be(batch, LAST_DELTA_AT)) != count - 1:
+        raise IndexError
+    fields = Fields(decompress(attributes, batch[HEADER:], max(limit, 0)), 0) if attributes else Fields(batch, HEADER)
+    base_time = read_i64_be(batch, BASE_TIME_AT)
+    low: i64 = MAX_TIME
+    high: i64 = MIN_TIME
+    largest: i64 = 0
+    for index in range(count):
+        end = fields.number()
+        end += fields.at
+        fields.at += 1
+        timestamp = base_time + fields.number()
+        if not (MIN_TIME <= base_time <= MAX_TIME and MIN_TIME <= timestamp <= MAX_TIME):
+            raise Invalid("A record's time is outside the years 1 to 9999.")
+        if fields.number() != index:
+            raise IndexError
+        size = fields.skip_blob() + fields.skip_blob() + _skip_headers(fields)
+        if fields.at != end:
+            raise IndexError
+        low = min(low, timestamp)
+        high = max(high, timestamp)
+        largest = max(largest, size)
+    if fields.at != len(fields.data):
+        raise IndexError
+    return Checked(batch, count, low, high, largest, len(fields.data))
+
+
+def _skip_headers(fields: Fields) -> i64:
+    start = fields.at
+    count = fields.number()
+    if count == 0:
+        return 0
+    if count < 0:
+        raise IndexError
+    for _ in range(count):
+        if fields.data[fields.at] & 1:  # a negative length: a header's name is never null
+            raise IndexError
+        fields.skip_blob()
+        fields.skip_blob()
+    return fields.at - start
+
+
+@final
+class Unpacker:
+    """Turns checked batches into the records of a span, a few at a time so that memory stays bounded."""
+
+    def __init__(self, data: bytes, span: Span, topic: str = "", partition: int = 0, replayed: bool = False) -> None:
+        self._data: Final = data
+        self._span: Final = span
+        self._topic: Final = topic
+        self._partition: Final = partition
+        self._replayed: Final = replayed
+        self._at: i64 = 0
+
+    def take(self) -> list[Record]:
+        """The next records, or none at the end."""
+        data, topic, partition, replayed = self._data, self._topic, self._partition, self._replayed
+        first: i64 = self._span.offset
+        until: i64 = self._span.until
+        since: i64 = self._span.since
+        before: i64 = self._span.before
+        plain = Fields(data, 0)
+        records: list[Record] = []
+        size: i64 = 0
+        while self._at < len(data) and size < _UNPACK_AT_ONCE:
+            at = self._at
+            self._at = at + LENGTH_END + i64(read_i32_be(data, at + LENGTH_AT))
+            base_offset = read_i64_be(data, at)
+            base_time = read_i64_be(data, at + BASE_TIME_AT)
+            codec = int(read_i16_be(data, at + ATTRIBUTES_AT)) & _CODEC_BITS
+            plain.at = at + HEADER
+            fields = Fields(decompress(codec, data[plain.at : self._at], MAX_BATCH), 0) if codec else plain
+            for _ in range(i64(read_i32_be(data, at + COUNT_AT))):
+                length = fields.number()
+                end = fields.at + length
+                fields.at += 1
+                timestamp = base_time + fields.number()
+                offset = base_offset + fields.number()
+                if first <= offset < until and since <= timestamp < before:
+                    key = fields.blob()
+                    value = fields.blob()
+                    headers = fields.data[fields.at : end] if end - fields.at > 1 else b""
+                    records.append(Record(topic, partition, offset, timestamp, key, value, headers, replayed))
+                    size += length
+                fields.at = end
+        return records
+
+
+def unpack(data: bytes) -> list[Record]:
+    """Every record of the checked batches in `data`."""
+    unpacker = Unpacker(data, Span(0))
+    records: list[Record] = []
+    while some := unpacker.take():
+        records += some
+    return records

@@ -1,0 +1,55 @@
+"""The four compressions of a record batch, numbered as in its attributes."""
+
+import cramjam
+
+from segments.errors import Invalid
+
+NONE, GZIP, SNAPPY, LZ4, ZSTD = range(5)
+CODECS = {"gzip": GZIP, "snappy": SNAPPY, "lz4": LZ4, "zstd": ZSTD}
+
+# Java's snappy puts this, two version numbers and then length-prefixed blocks. Other clients send one bare block.
+_JAVA_SNAPPY = b"\x82SNAPPY\x00"
+_JAVA_SNAPPY_HEADER = 16
+
+
+def compress(codec: int, data: bytes) -> bytes:
+    if codec == GZIP:
+        return bytes(cramjam.gzip.compress(data, level=3))
+    if codec == SNAPPY:
+        return bytes(cramjam.snappy.compress_raw(data))
+    if codec == LZ4:
+        # Kafka's Java client reads only frames of independent blocks.
+        frame = cramjam.lz4.Compressor(level=1, content_checksum=False, block_linked=False)
+        frame.compress(data)
+        return bytes(frame.finish())
+    return bytes(cramjam.zstd.compress(data, level=1))
+
+
+def decompress(codec: int, data: bytes, limit: int) -> bytes:
+    """Inflate `data`, refusing before it takes more than `limit` bytes."""
+    try:
+        if codec == GZIP:
+            return bytes(cramjam.gzip.decompress(data, max_output_size=limit))
+        if codec == SNAPPY:
+            return _unsnappy(data, limit)
+        if codec == LZ4:
+            return bytes(cramjam.lz4.decompress(data, max_output_size=limit))
+        if codec == ZSTD:
+            return bytes(cramjam.zstd.decompress(data, max_output_size=limit))
+    except cramjam.OutputLimitExceededError:
+        raise Invalid("The compressed records inflate past the limit of one request. Send fewer at a time.") from None
+    except cramjam.DecompressionError as error:
+        raise Invalid(f"A batch cannot be decompressed: {error}.") from None
+    raise Invalid(f"A batch names the unknown compression {codec}.")
+
+
+def _unsnappy(data: bytes, limit: int) -> bytes:
+    if not data.startswith(_JAVA_SNAPPY):
+        return bytes(cramjam.snappy.decompress_raw(data, max_output_size=limit))
+    inflated = bytearray()
+    at = _JAVA_SNAPPY_HEADER
+    while at < len(data):
+        end = at + 4 + int.from_bytes(data[at : at + 4])
+        inflated += bytes(cramjam.snappy.decompress_raw(data[at + 4 : end], max_output_size=limit - len(inflated)))
+        at = end
+    return bytes(inflated)

@@ -1,0 +1,172 @@
+"""Every system call that touches the data folder. Names are relative to that folder."""
+
+import errno
+import fcntl
+import os
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from segments.errors import Unusable
+from segments.header import SIZE, header
+
+RESERVE = "reserve"
+
+
+def is_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def is_exhausted(error: OSError) -> bool:
+    """Whether a call failed for want of space or descriptors, and may succeed later."""
+    return is_full(error) or error.errno in (errno.EMFILE, errno.ENFILE)
+
+
+class Disk:
+    """A real folder. Files are opened for each call, so their number is not bounded by descriptors."""
+
+    def __init__(self, root: str | os.PathLike[str]) -> None:
+        self.root = os.path.abspath(root)
+        self._kept: dict[str, int] = {}
+
+    def path(self, name: str) -> str:
+        return f"{self.root}/{name}"
+
+    def lock(self) -> None:
+        """Create the folder if need be, and hold it until `close` or the end of the process."""
+        os.makedirs(self.root, mode=0o700, exist_ok=True)
+        self.keep_open("lock")
+        try:
+            fcntl.flock(self._kept["lock"], fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            holder = int.from_bytes(self.read("lock", SIZE, 4))
+            raise Unusable(
+                f"Another broker (process {holder}) is using {self.root}. Stop it, or choose another folder."
+            ) from None
+        self.write("lock", 0, header("lock") + os.getpid().to_bytes(4))
+
+    def keep_open(self, name: str) -> None:
+        """Create a file if need be, and spare its later writes and syncs the opening."""
+        self._kept[name] = self._open(name)
+
+    def close(self) -> None:
+        while self._kept:
+            os.close(self._kept.popitem()[1])
+
+    def read(self, name: str, position: int, size: int, wait: bool = True) -> bytes:
+        """Up to `size` bytes; none if the file is missing. Unless `wait`, raises BlockingIOError if not cached."""
+        try:
+            file = os.open(self.path(name), os.O_RDONLY)
+        except FileNotFoundError:
+            return b""
+        try:
+            return os.pread(file, size, position) if wait else _read_cached(file, position, size)
+        finally:
+            os.close(file)
+
+    def write(self, name: str, position: int, data: bytes | bytearray) -> None:
+        """Write all of `data`, creating the file if need be. A full disk gives up the reserve first."""
+        try:
+            self._write(name, position, data)
+        except OSError as error:
+            if not is_full(error) or self.size(RESERVE) is None:
+                raise
+            self.remove(RESERVE)
+            self._write(name, position, data)
+
+    def _write(self, name: str, position: int, data: bytes | bytearray) -> None:
+        file = self._kept[name] if name in self._kept else self._open(name)
+        try:
+            done = os.pwrite(file, data, position)
+            while done < len(data):
+                done += os.pwrite(file, memoryview(data)[done:], position + done)
+        finally:
+            if name not in self._kept:
+                os.close(file)
+
+    def reserve(self, size: int) -> None:
+        """Take up room that `write` can fall back on."""
+        self._write(RESERVE, 0, header("reserve"))
+        if sys.platform == "linux":
+            with open(self.path(RESERVE), "r+b") as file:
+                os.posix_fallocate(file.fileno(), 0, size)
+        else:
+            self._write(RESERVE, SIZE, bytes(size - SIZE))
+
+    def sync(self, name: str) -> None:
+        """Make a file's bytes and length durable."""
+        if name in self._kept:
+            _sync(self._kept[name], data_only=True)
+        else:
+            _sync_path(self.path(name), data_only=True)
+
+    def sync_folder(self, name: str) -> None:
+        """Make the creations, renames and removals in a folder durable."""
+        _sync_path(self.path(name), data_only=False)
+
+    def sync_parents(self) -> None:
+        """Make the folder's own name durable, with those of any parents that `lock` created."""
+        for parent in Path(self.root).parents:
+            if os.access(parent, os.R_OK | os.W_OK) and parent.stat().st_dev == os.stat(self.root).st_dev:
+                _sync_path(str(parent), data_only=False)
+
+    def make_folder(self, name: str) -> None:
+        os.makedirs(self.path(name), mode=0o700, exist_ok=True)
+
+    def rename(self, name: str, to: str) -> None:
+        os.replace(self.path(name), self.path(to))
+
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self.path(name))
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            return os.listdir(self.path(folder))
+        except FileNotFoundError:
+            return []
+
+    def size(self, name: str) -> int | None:
+        try:
+            return os.stat(self.path(name)).st_size
+        except FileNotFoundError:
+            return None
+
+    def space(self) -> tuple[int, int]:
+        """The file system's free and total bytes."""
+        usage = shutil.disk_usage(self.root)
+        return usage.free, usage.total
+
+    def _open(self, name: str) -> int:
+        return os.open(self.path(name), os.O_RDWR | os.O_CREAT, 0o600)
+
+
+def _read_cached(file: int, position: int, size: int) -> bytes:
+    if sys.platform == "linux":
+        buffer = bytearray(size)
+        with suppress(OSError):  # not cached, or a file system that cannot tell: a waiting read finds out which
+            if os.preadv(file, [buffer], position, os.RWF_NOWAIT) == size:
+                return bytes(buffer)
+    raise BlockingIOError
+
+
+def _sync_path(path: str, data_only: bool) -> None:
+    file = os.open(path, os.O_RDONLY)
+    try:
+        _sync(file, data_only)
+    finally:
+        os.close(file)
+
+
+def _sync(file: int, data_only: bool) -> None:
+    try:
+        if sys.platform == "darwin":
+            fcntl.fcntl(file, fcntl.F_FULLFSYNC)  # fsync there stops at the drive's cache
+        elif data_only:
+            os.fdatasync(file)
+        else:
+            os.fsync(file)
+    except OSError as error:
+        # Not an OSError, so that nothing retries it: a second sync can succeed with the data already dropped.
+        raise Unusable(f"The disk failed a sync ({error.strerror}). Check the disk, then start again.") from error

@@ -1,0 +1,82 @@
+"""A segment's offset and time index: one entry for each 64 KiB of it. It is never synced, and can be rebuilt."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from crc32c import crc32c
+
+from segments.span import EARLIEST, LATEST
+from segments.stored import Head
+
+BLOCK = 64 * 1024
+
+_FIELDS = struct.Struct(">qqqqq")
+ENTRY = _FIELDS.size + 4
+
+
+class BadIndex(Exception):
+    """An entry fails its checksum."""
+
+
+class Block(NamedTuple):
+    """A run of whole batches, described by where it ends. Entry n ends with the batch that crosses byte n * BLOCK."""
+
+    end: int  # the offset after it
+    position: int  # the byte after it
+    arrival: int  # of its last batch
+    low: int = LATEST  # its lowest record time
+    high: int = EARLIEST
+
+    def pack(self, seed: int) -> bytes:
+        fields = _FIELDS.pack(*self)
+        return fields + crc32c(fields, seed).to_bytes(4)
+
+
+def extend(block: Block, head: Head, seed: int) -> tuple[Block, bytes]:
+    """Add a batch to the open block. Returns the block that is open afterwards, and the entries completed."""
+    position = head.position + head.size
+    grown = Block(head.end, position, head.arrival, min(block.low, head.low), max(block.high, head.high))
+    crossed = position // BLOCK - block.position // BLOCK
+    if not crossed:
+        return grown, b""
+    empty = Block(head.end, position, head.arrival)
+    return empty, grown.pack(seed) + empty.pack(seed) * (crossed - 1)
+
+
+def rebuild(heads: Iterable[Head], base: int, last: Block, seed: int) -> bytes:
+    """The entries of a segment that ends at `last`. A block with damage in it might hold any time."""
+    entries = bytearray()
+    block = Block(base, 0, 0)
+    for head in heads:
+        if head.position >= last.position:
+            break
+        if head.position != block.position:
+            block = block._replace(low=EARLIEST, high=LATEST)
+        block, completed = extend(block, head, seed)
+        entries += completed
+    missing = last.position // BLOCK - len(entries) // ENTRY
+    return bytes(entries) + last._replace(low=EARLIEST, high=LATEST).pack(seed) * missing
+
+
+class Index:
+    """A segment's blocks in order, the open one last. Each entry is verified when it is looked at."""
+
+    def __init__(self, entries: bytes, last: Block, seed: int) -> None:
+        self._entries = entries
+        self._last = last
+        self._seed = seed
+
+    def __len__(self) -> int:
+        return self._last.position // BLOCK + 1
+
+    def __getitem__(self, number: int) -> Block:
+        if number == len(self) - 1:
+            return self._last
+        entry = self._entries[number * ENTRY : (number + 1) * ENTRY]
+        if entry[_FIELDS.size :] != crc32c(entry[: _FIELDS.size], self._seed).to_bytes(4):
+            raise BadIndex
+        return Block(*_FIELDS.unpack_from(entry))
+
+    def __iter__(self) -> Iterator[Block]:
+        return (self[number] for number in range(len(self)))

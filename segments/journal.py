@@ -1,0 +1,170 @@
+"""The journal: every change, in one frame per sync, in two files that take turns."""
+
+import os
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from crc32c import crc32c
+
+from segments.disk import Disk
+from segments.errors import Unusable
+from segments.header import SIZE, header, refuse_newer
+
+FILES = ("journal-0", "journal-1")
+SECTOR = 4096  # frames never share one, so a torn write cannot harm an earlier frame
+
+_FIELDS = struct.Struct(">8sQI")  # salt, sequence number, length; then the checksum and the entries
+_FRONT = _FIELDS.size + 4
+_SEARCH = 1024 * 1024
+
+
+class Turn(NamedTuple):
+    """One use of a file. A fresh salt for each use means that no frame of an earlier one can pass."""
+
+    file: int
+    sequence: int  # of its first frame
+    salt: bytes
+    next_salt: bytes  # for the other file's next use, which begins before a snapshot can say so
+
+    @classmethod
+    def fresh(cls, sequence: int) -> "Turn":
+        return cls(0, sequence, os.urandom(8), os.urandom(8))
+
+
+class Frame(NamedTuple):
+    name: str
+    position: int
+    salt: bytes
+    sequence: int
+    entries: list[bytes]
+    length: int
+
+
+class Journal:
+    """Entries are added, sealed into frames and written. Only `write` touches the disk, and it may run in a thread."""
+
+    def __init__(self, disk: Disk, turn: Turn, growth: int) -> None:
+        self._disk = disk
+        self._growth = growth
+        self._allocated = {name: disk.size(name) or 0 for name in FILES}
+        self._entries: list[bytes] = []
+        self._sealed: list[Frame] = []
+        self._length = 0
+        self._sequence = turn.sequence
+        self._turn = turn
+        self._position = SECTOR
+        self.queued = 0  # bytes added and not yet taken
+        self.ends_with_data = False
+
+    @property
+    def used(self) -> int:
+        """The bytes of the current file that this turn has filled."""
+        return self._position + self._length
+
+    def add(self, entry: bytes) -> None:
+        self._entries.append(entry)
+        self._length += len(entry)
+        self.queued += len(entry)
+
+    def pad(self) -> None:
+        """Queue an empty frame. Damage to the frame before it can then not be mistaken for a torn write."""
+        self._seal()
+        self.queued += _FRONT
+
+    def switch(self) -> Turn:
+        """Send later entries to the other file, which the newest snapshot must no longer need."""
+        if self._entries:
+            self._seal()
+        self._turn = Turn(1 - self._turn.file, self._sequence, self._turn.next_salt, os.urandom(8))
+        self._position = SECTOR
+        return self._turn
+
+    def take(self) -> list[Frame]:
+        """Everything that has queued up, to be written in order."""
+        if self._entries:
+            self._seal()
+        frames, self._sealed, self.queued = self._sealed, [], 0
+        return frames
+
+    def write(self, frames: list[Frame]) -> None:
+        """Write and sync frames, removing each from the list once it is durable."""
+        while frames:
+            name, position, salt, sequence, entries, length = frames[0]
+            fields = _FIELDS.pack(salt, sequence, length)
+            checksum = crc32c(fields)
+            for entry in entries:
+                checksum = crc32c(entry, checksum)
+            size = _padded(length)
+            if position + size > self._allocated[name]:
+                size = max(size, self._growth)  # a sync that also has to record a longer file is slower
+            data = b"".join([fields, checksum.to_bytes(4), *entries, bytes(size - _FRONT - length)])
+            self._disk.write(name, position, data)
+            self._disk.sync(name)
+            self._allocated[name] = max(self._allocated[name], position + size)
+            del frames[0]
+
+    def _seal(self) -> None:
+        turn = self._turn
+        self._sealed.append(
+            Frame(FILES[turn.file], self._position, turn.salt, self._sequence, self._entries, self._length)
+        )
+        self.ends_with_data = bool(self._entries)
+        self._position += _padded(self._length)
+        self._sequence += 1
+        self._entries, self._length = [], 0
+
+
+def create(disk: Disk, size: int) -> None:
+    for name in FILES:
+        disk.write(name, 0, header("journal").ljust(SECTOR + size, b"\0"))
+
+
+def was_used(disk: Disk) -> bool:
+    return any(any(disk.read(name, SECTOR, _FRONT)) for name in FILES)
+
+
+def recover(disk: Disk, turn: Turn) -> Iterator[bytes]:
+    """The entries of each frame since a snapshot's turn began. A torn last frame is copied aside."""
+    for name in FILES:
+        if disk.size(name) is None:
+            raise Unusable(f"{disk.path(name)} is missing. Restore the data folder from a copy.")
+        refuse_newer(disk.read(name, 0, SIZE), disk.path(name))
+        disk.sync(name)  # a killed broker may have written a frame that is only in the cache
+    expected, torn = turn.sequence, None
+    for name, salt in (FILES[turn.file], turn.salt), (FILES[1 - turn.file], turn.next_salt):
+        position = SECTOR
+        while (position := _find(disk, name, salt, position)) >= 0:
+            front = disk.read(name, position, _FRONT).ljust(_FRONT, b"\0")
+            _, sequence, length = _FIELDS.unpack_from(front)
+            entries = disk.read(name, position + _FRONT, min(length, disk.size(name) or 0))
+            if front[_FIELDS.size :] != crc32c(entries, crc32c(front[: _FIELDS.size])).to_bytes(4):
+                torn = torn or front + entries
+                position += SECTOR
+                continue
+            if sequence != expected:
+                raise Unusable(
+                    f"The journal in {disk.root} is damaged: frame {expected}, which was acknowledged, is unreadable "
+                    "and later ones are intact. Restore the data folder from a copy."
+                )
+            yield entries
+            expected += 1
+            position += _padded(length)
+    if torn:
+        disk.write(f"torn-frame-{expected}", 0, header("torn frame") + torn)
+
+
+def _find(disk: Disk, name: str, salt: bytes, position: int) -> int:
+    """The next sector that starts with `salt`, or -1."""
+    size = SECTOR
+    while data := disk.read(name, position, size):
+        for at in range(0, len(data), SECTOR):
+            if data.startswith(salt, at):
+                return position + at
+        position += size
+        size = _SEARCH
+    return -1
+
+
+def _padded(length: int) -> int:
+    return -(-(_FRONT + length) // SECTOR) * SECTOR

@@ -1,0 +1,86 @@
+"""A partition: its segments in order, and the mark before which retention has deleted."""
+
+from bisect import bisect_right
+from typing import NamedTuple
+
+from segments.disk import Disk
+from segments.errors import Damaged
+from segments.index import Block
+from segments.segment import Segment, Summary, checksum_seed
+from segments.span import EARLIEST, Span
+from segments.stored import Head
+
+_BOOKMARKS = 32
+
+
+class Start(NamedTuple):
+    """Where the kept records begin."""
+
+    offset: int = 0
+    position: int = 0  # counted over all the bytes that the partition ever took
+    arrival: int = 0  # no kept batch arrived earlier
+    deleted_high: int = EARLIEST  # the highest record time before it
+
+
+class Partition:
+    """One thread changes it. Any may read: the list of segments is replaced, never shortened in place."""
+
+    __slots__ = ("_bookmarks", "disk", "end", "number", "seed", "segments", "start", "topic")
+
+    def __init__(self, disk: Disk, topic: str, number: int, start: Start, summaries: list[Summary]) -> None:
+        self.disk = disk
+        self.topic = topic
+        self.number = number
+        self.seed = checksum_seed(topic, number)
+        self.start = start
+        self.segments = [Segment(disk, topic, number, summary) for summary in summaries]
+        self.end: int = self.segments[-1].last.end if self.segments else start.offset
+        # Where recent reads ended, by segment and offset, so that the next one needs no index.
+        self._bookmarks: dict[tuple[int, int], int] = {}
+
+    @property
+    def size(self) -> int:
+        """The bytes of the kept batches."""
+        segments = self.segments
+        return segments[-1].origin + segments[-1].last.position - self.start.position if segments else 0
+
+    def append(self, batch: bytes, roll: bool) -> Segment:
+        """Add a stamped batch, in a new segment if `roll`. Returns the segment that took it."""
+        if roll:
+            arrival = Head(batch, 0, 0).arrival
+            summary = Summary(self.end, self.start.position + self.size, arrival, Block(self.end, 0, arrival))
+            self.segments.append(Segment(self.disk, self.topic, self.number, summary))
+        segment = self.segments[-1]
+        segment.append(batch)
+        self.end = segment.last.end
+        return segment
+
+    def trim(self, start: Start) -> list[Segment]:
+        """Move the start. Returns the segments that are now wholly before it."""
+        dropped = [segment for segment in self.segments if segment.last.end <= start.offset]
+        self.start = start
+        self.segments = self.segments[len(dropped) :]
+        return dropped
+
+    def read(self, span: Span, budget: int, wait: bool = True) -> tuple[bytes, int]:
+        """The span's next batches, from about `budget` bytes of one segment, and the offset to go on from.
+
+        A span of times may move on without finding any. Raises Damaged at damage or before the start, and
+        unless `wait`, BlockingIOError where it would have to wait for the disk.
+        """
+        until, segments = min(span.until, self.end), self.segments
+        if span.offset >= until:
+            return b"", span.offset
+        number = bisect_right(segments, span.offset, key=lambda segment: segment.base) - 1
+        if number < 0 or span.offset < self.start.offset:
+            raise Damaged(span.offset, self.start.offset)
+        segment = segments[number]
+        end = segment.last.end
+        if not span.touches(segment.low, segment.high):
+            return b"", min(end, until)
+        batches, offset, position = segment.read(span, self._bookmarks.get((segment.base, span.offset)), budget, wait)
+        if batches:  # after a read that found nothing, the index can skip further
+            if len(self._bookmarks) >= _BOOKMARKS:
+                self._bookmarks = {}
+            self._bookmarks[segment.base, offset] = position
+        return b"".join(batches), min(offset, span.until)

@@ -1,0 +1,180 @@
+"""One record as a reader sees it, and the variable-length fields that it is made of. Compiled."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any, Final, final
+
+import msgspec
+from librt.strings import BytesWriter
+from mypy_extensions import i64, mypyc_attr
+
+from segments.errors import Invalid
+
+EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
+MILLISECOND: Final = timedelta(milliseconds=1)
+# The years 1 to 9999, which is what a datetime can hold.
+MIN_TIME: Final = -62_135_596_800_000
+MAX_TIME: Final = 253_402_300_799_999
+
+_decode_json: Final = msgspec.json.Decoder().decode
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Record:
+    """A value with its key, headers, time and place in the log."""
+
+    def __init__(
+        self,
+        topic: str,
+        partition: int,
+        offset: int,
+        timestamp: int,
+        key: bytes | None,
+        value: bytes | None,
+        packed_headers: bytes,
+        replayed: bool,
+    ) -> None:
+        self.topic = topic
+        self.partition = partition
+        self.offset = offset
+        self.timestamp = timestamp
+        self.key = key
+        self.value = value
+        self.packed_headers = packed_headers
+        self.replayed = replayed
+
+    @property
+    def time(self) -> datetime:
+        return to_datetime(self.timestamp)
+
+    @property
+    def headers(self) -> dict[str, bytes | None]:
+        headers: dict[str, bytes | None] = {}
+        if self.packed_headers:
+            fields = Fields(self.packed_headers, 0)
+            for _ in range(fields.number()):
+                name = fields.blob() or b""
+                headers[name.decode(errors="replace")] = fields.blob()
+        return headers
+
+    def text(self) -> str:
+        """The value, decoded as UTF-8."""
+        try:
+            return self._present().decode()
+        except UnicodeDecodeError:
+            raise Invalid(f"{self._place()} is not UTF-8 text. Use record.value for its bytes.") from None
+
+    def json(self) -> Any:
+        """The value, parsed as JSON. A record with no value gives None."""
+        if self.value is None:
+            return None
+        try:
+            return _decode_json(self.value)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise Invalid(f"{self._place()} is not JSON ({error}). Use record.value for its bytes.") from None
+
+    def _present(self) -> bytes:
+        if self.value is None:
+            raise Invalid(f"{self._place()} has no value. Check whether record.value is None first.")
+        return self.value
+
+    def _place(self) -> str:
+        return f'The record at {self.partition}:{self.offset} of "{self.topic}"'
+
+    def __repr__(self) -> str:
+        return (
+            f"Record(topic={self.topic!r}, partition={self.partition}, offset={self.offset}, "
+            f"key={self.key!r}, value={self.value!r})"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        place = (self.topic, self.partition, self.offset, self.timestamp)
+        return Record, (*place, self.key, self.value, self.packed_headers, self.replayed)
+
+
+def to_datetime(timestamp: int) -> datetime:
+    return EPOCH + MILLISECOND * timestamp
+
+
+def pack_headers(headers: Iterable[tuple[bytes, bytes | None]]) -> bytes:
+    """Headers as they stand at the end of a record, or nothing if there are none."""
+    pairs = list(headers)
+    out = BytesWriter()
+    if pairs:
+        write_number(out, len(pairs))
+    for name, value in pairs:
+        write_blob(out, name)
+        write_blob(out, value)
+    return out.getvalue()
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Fields:
+    """Reads zigzag varints and length-prefixed bytes. A number that runs off the end raises IndexError."""
+
+    def __init__(self, data: bytes, at: i64) -> None:
+        self.data: Final = data
+        self.at: i64 = at
+
+    def number(self) -> i64:
+        at = self.at
+        byte: i64 = self.data[at]
+        zigzag = byte & 0x7F
+        shift: i64 = 0
+        while byte & 0x80:
+            shift += 7
+            if shift > 56:
+                raise IndexError
+            at += 1
+            byte = self.data[at]
+            zigzag |= (byte & 0x7F) << shift
+        self.at = at + 1
+        return (zigzag >> 1) ^ -(zigzag & 1)
+
+    def blob(self) -> bytes | None:
+        size = self.number()
+        if size < 0:
+            return None
+        self.at += size
+        return self.data[self.at - size : self.at]
+
+    def skip_blob(self) -> i64:
+        """Step over a blob, and return its size."""
+        size = self.number()
+        if size == -1:
+            return 0
+        if size < 0 or size > len(self.data):
+            raise IndexError
+        self.at += size
+        return size
+
+
+def write_number(out: BytesWriter, number: i64) -> None:
+    zigzag = (number << 1) ^ (number >> 63)
+    while zigzag > 0x7F:
+        out.append(zigzag & 0x7F | 0x80)
+        zigzag >>= 7
+    out.append(zigzag)
+
+
+def write_blob(out: BytesWriter, blob: bytes | None) -> None:
+    if blob is None:
+        write_number(out, -1)
+    else:
+        write_number(out, len(blob))
+        out.write(blob)
+
+
+def number_size(number: i64) -> i64:
+    zigzag = (number << 1) ^ (number >> 63)
+    size: i64 = 1
+    while zigzag > 0x7F:
+        size += 1
+        zigzag >>= 7
+    return size
+
+
+def blob_size(blob: bytes | None) -> i64:
+    return 1 if blob is None else number_size(len(blob)) + len(blob)

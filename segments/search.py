@@ -1,0 +1,62 @@
+"""Finding and counting records by time. These wait for the disk, and read the log only where the index cannot tell."""
+
+from collections.abc import Iterator
+
+from segments.batch import Unpacker
+from segments.errors import Damaged
+from segments.index import BLOCK
+from segments.partition import Partition
+from segments.record import Record
+from segments.span import Span
+
+
+def first(partition: Partition, span: Span) -> tuple[int, int | None]:
+    """The offset and time of the span's first record; with no time, where damage or the span's end comes first."""
+    until = min(span.until, partition.end)
+    try:
+        for records in _records(partition, span._replace(until=until), budget=1):
+            return records[0].offset, records[0].timestamp
+    except Damaged as damage:
+        return damage.first, None
+    return until, None
+
+
+def count(partition: Partition, span: Span) -> int:
+    """How many records the span has. Damaged ones that might be in it are counted."""
+    total = 0
+    for start, end, low, high in _stretches(partition, span):
+        part = span._replace(offset=max(start, span.offset), until=min(end, span.until))
+        if part.offset < part.until and span.touches(low, high):
+            total += part.until - part.offset if span.covers(low, high) else _count_by_reading(partition, part)
+    return total
+
+
+def _stretches(partition: Partition, span: Span) -> Iterator[tuple[int, int, int, int]]:
+    """Runs of offsets with their lowest and highest times: whole segments, or blocks where the span cuts one."""
+    for segment in partition.segments:
+        start, end, low, high = segment.base, segment.last.end, segment.low, segment.high
+        if span.touches(low, high) and not span.covers(low, high):
+            for block in segment.consult(list):
+                yield start, block.end, block.low, block.high
+                start = block.end
+        else:
+            yield start, end, low, high
+
+
+def _count_by_reading(partition: Partition, span: Span) -> int:
+    total = 0
+    while True:
+        try:
+            for records in _records(partition, span, BLOCK):
+                total += len(records)
+            return total
+        except Damaged as damage:
+            total += min(damage.end, span.until) - damage.first
+            span = span._replace(offset=damage.end)
+
+
+def _records(partition: Partition, span: Span, budget: int) -> Iterator[list[Record]]:
+    while span.offset < min(span.until, partition.end):
+        batches, offset = partition.read(span, budget)
+        yield from iter(Unpacker(batches, span).take, [])
+        span = span._replace(offset=offset)

@@ -1,0 +1,142 @@
+"""One file of stored batches, with its index."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+from crc32c import crc32c
+
+from segments import index, stored
+from segments.disk import Disk
+from segments.errors import Damaged
+from segments.header import header
+from segments.index import BLOCK, ENTRY, BadIndex, Block, Index
+from segments.span import EARLIEST, LATEST, Span
+from segments.stored import Head
+from segments.tailed import TailedFile
+
+FOLDER = "partitions"
+
+T = TypeVar("T")
+
+
+def checksum_seed(topic: str, partition: int) -> int:
+    return crc32c(bytes.fromhex(topic) + partition.to_bytes(4))
+
+
+class Summary(NamedTuple):
+    """What the snapshot keeps of a segment, so that starting reads no segment."""
+
+    base: int  # its first offset
+    origin: int  # the bytes that its partition had taken before it
+    opened: int  # the arrival of its first batch
+    last: Block
+    low: int = LATEST
+    high: int = EARLIEST
+
+
+class Segment:
+    """One thread appends. Any may read: `last` moves only once the bytes and their index entries are in place."""
+
+    __slots__ = ("base", "file", "high", "index_file", "last", "low", "opened", "origin", "seed")
+
+    def __init__(self, disk: Disk, topic: str, partition: int, summary: Summary) -> None:
+        self.base, self.origin, self.opened, last, self.low, self.high = summary
+        self.last = Block(*last)
+        self.seed = checksum_seed(topic, partition)
+        stem, size = f"{FOLDER}/{topic}-{partition}-{self.base:020}", self.last.position
+        self.file = TailedFile(disk, f"{stem}.log", header("segment", topic, partition, self.base), size)
+        self.index_file = TailedFile(
+            disk, f"{stem}.index", header("index", topic, partition, self.base), size // BLOCK * ENTRY
+        )
+
+    def summary(self) -> Summary:
+        return Summary(self.base, self.origin, self.opened, self.last, self.low, self.high)
+
+    def append(self, batch: bytes) -> None:
+        head = Head(batch, 0, self.last.position)
+        last, entries = index.extend(self.last, head, self.seed)
+        self.file.append(batch)
+        if entries:
+            self.index_file.append(entries)
+        if head.low < self.low:
+            self.low = head.low
+        if head.high > self.high:
+            self.high = head.high
+        self.last = last
+
+    def read(self, span: Span, position: int | None, budget: int, wait: bool) -> tuple[list[bytes], int, int]:
+        """Verified batches from about `budget` bytes, then the offset and the position reached.
+
+        `position` is where the span's first batch is, if known. Damage ends the read, or raises if it comes first.
+        """
+        last, offset = self.last, span.offset
+        if position is None:
+            offset, position = self.seek(span, wait)
+            budget += BLOCK
+        first, needed = offset, 0
+        stop = min(position + budget, last.position)
+        batches: list[bytes] = []
+        while position < stop and offset < span.until:
+            asked = max(stop - position, needed)
+            data = self.file.read(position, asked, wait)
+            passed, offset, needed = stored.select(data, self.seed, offset, span, batches)
+            position += passed
+            if not passed and needed <= asked:
+                if offset > first:
+                    break
+                position = self._step_over_damage(position, offset, last, wait)
+                stop = min(position + budget, last.position)
+        return batches, offset, position
+
+    def seek(self, span: Span, wait: bool) -> tuple[int, int]:
+        """From the index alone: the first offset that the span may want, and a position shortly before it."""
+
+        def search(blocks: Index) -> tuple[int, int]:
+            number = bisect_right(blocks, span.offset, key=lambda block: block.end)
+            while number < len(blocks) and not span.touches(*blocks[number][-2:]):
+                number += 1
+            if number == 0:
+                return span.offset, 0
+            return max(span.offset, blocks[number - 1].end), blocks[number - 1].position
+
+        return self.consult(search, wait)
+
+    def consult(self, question: Callable[[Index], T], wait: bool = True) -> T:
+        """Put a question to the index, rebuilding it if it turns out to be damaged or missing."""
+        last = self.last
+        try:
+            return question(Index(self.index_file.read(0, self.index_file.size, wait), last, self.seed))
+        except BadIndex:
+            if not wait:
+                raise BlockingIOError from None
+        entries = index.rebuild(self.heads(0), self.base, last, self.seed)
+        with suppress(OSError):  # reading goes on when the disk is full
+            self.index_file.rewrite(entries)
+        return question(Index(entries, last, self.seed))
+
+    def heads(self, position: int) -> Iterator[Head]:
+        """Every intact batch from `position` on, passing over damage. Waits for the disk."""
+        end, needed = self.last.position, 0
+        while position < end:
+            asked = max(BLOCK, needed)
+            data = self.file.read(position, min(asked, end - position))
+            at = 0
+            while stored.intact(data, at, needed := stored.claimed_size(data, at), self.seed):
+                yield Head(data, at, position + at)
+                at += needed
+            if at == 0 and needed <= asked:
+                marker = data.find(stored.MARKER, stored.MARKER_AT + 1)
+                at = marker - stored.MARKER_AT if marker >= 0 else asked - stored.PREFIX
+            position += at
+
+    def _step_over_damage(self, position: int, offset: int, last: Block, wait: bool) -> int:
+        if not wait:
+            raise BlockingIOError
+        head = next(self.heads(position), None)
+        if head is None:
+            raise Damaged(offset, last.end)
+        if head.first > offset:
+            raise Damaged(offset, head.first)
+        return head.position

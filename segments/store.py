@@ -1,0 +1,183 @@
+"""A data folder: partitions, and an application's own state, made durable by one journal."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, Protocol
+
+import msgpack
+
+from segments import journal, snapshot
+from segments.batch import Checked
+from segments.disk import RESERVE, Disk
+from segments.errors import Unusable
+from segments.journal import Journal, Turn
+from segments.partition import Partition, Start
+from segments.segment import FOLDER, Segment, Summary
+from segments.snapshot import Snapshot
+from segments.stored import stamp
+from segments.tailed import TailedFile
+from segments.upkeep import Upkeep
+
+_NOTE, _APPEND, _TRIM, _DELETE = range(4)
+_JOURNAL_SIZE = 64 * 1024 * 1024
+
+
+class Application(Protocol):
+    """State that is kept beside the records: changed by notes, and saved whole at each checkpoint."""
+
+    def restore(self, state: bytes) -> None: ...
+    def redo(self, note: bytes) -> None: ...
+    def capture(self) -> bytes: ...
+
+
+class Store:
+    """Changes take effect in memory at once, and are durable when the journal has written them.
+
+    Changes made between two commits survive together or not at all. Opening locks the folder and recovers it.
+    Topics are named by 32 hexadecimal digits.
+    """
+
+    def __init__(self, disk: Disk, application: Application, journal_size: int = _JOURNAL_SIZE) -> None:
+        self.disk = disk
+        self.topics: dict[str, dict[int, Partition]] = {}
+        self.buffered = 0  # bytes appended since the last upkeep was captured
+        self.recovered_frames = 0
+        self._application = application
+        self._pack = msgpack.Packer().pack
+        self._unwritten: dict[Segment, None] = {}
+        self._unsynced: dict[TailedFile, None] = {}
+        self._trash: list[TailedFile] = []
+        try:
+            disk.lock()
+            self.journal_size = min(journal_size, disk.space()[1] // 32)
+            self._growth = self.journal_size // 64
+            self._recover()
+        except BaseException:
+            disk.close()
+            raise
+
+    def partition(self, topic: str, number: int) -> Partition:
+        """A partition, which is empty until something is appended to it."""
+        try:
+            return self.topics[topic][number]
+        except KeyError:
+            partition = self.topics.setdefault(topic, {})[number] = Partition(self.disk, topic, number, Start(), [])
+            return partition
+
+    def append(self, partition: Partition, batch: Checked, now: int, segment_size: int, segment_age: int) -> None:
+        """Add a batch at the partition's end, in a new segment if the last has reached either limit."""
+        roll = True
+        if partition.segments:
+            active = partition.segments[-1]
+            now = max(now, active.last.arrival)  # retention relies on arrivals being in order
+            roll = active.last.position >= segment_size or now - active.opened >= segment_age
+        self._change(_APPEND, partition.topic, partition.number, roll, stamp(batch, partition.end, now, partition.seed))
+
+    def trim(self, partition: Partition, start: Start) -> None:
+        """Delete the records before `start`. A segment's files go when all of it has."""
+        self._change(_TRIM, partition.topic, partition.number, start)
+
+    def delete(self, topic: str) -> None:
+        self._change(_DELETE, topic)
+
+    def note(self, note: bytes) -> None:
+        """Journal a change that the application has made to its own state."""
+        self.journal.add(self._pack((_NOTE, note)))
+
+    def commit(self) -> None:
+        self.journal.write(self.journal.take())
+
+    def upkeep(self) -> Upkeep:
+        """Capture the writes and removals that are owed."""
+        writes = [(file, file.size) for segment in self._unwritten for file in (segment.file, segment.index_file)]
+        self._unsynced.update((segment.file, None) for segment in self._unwritten)
+        work = Upkeep(self.disk, self._trash, writes)
+        self._unwritten, self._trash, self.buffered = {}, [], 0
+        return work
+
+    def checkpoint(self) -> Upkeep:
+        """Capture a checkpoint. All earlier upkeep must have finished, since this reuses the other journal file."""
+        return self._checkpoint(self.journal.switch())
+
+    def room(self) -> int:
+        """The bytes that can be appended before the disk is too full to be sure of the next checkpoints."""
+        room = self.disk.space()[0] - 4 * self.journal_size
+        if room > 0 and self.disk.size(RESERVE) is None:
+            with suppress(OSError):  # the next measurement tries again
+                self.disk.reserve(self.journal_size // 4)
+        return room
+
+    def checkpoint_due(self, full: bool) -> bool:
+        """On a full disk the journal stays within the room that its files were created with."""
+        return self.journal.used >= (self._growth // 2 if full else self.journal_size)
+
+    def close(self) -> None:
+        """Release the folder. Whatever was committed is recovered by the next opening."""
+        self.disk.close()
+
+    def _change(self, *entry: Any) -> None:
+        self.journal.add(self._pack(entry))
+        self._apply(*entry)
+
+    def _apply(self, kind: int, *fields: Any) -> None:
+        if kind == _APPEND:
+            topic, number, roll, batch = fields
+            self._unwritten[self.partition(topic, number).append(batch, roll)] = None
+            self.buffered += len(batch)
+        elif kind == _TRIM:
+            topic, number, start = fields
+            self._discard(self.partition(topic, number).trim(Start(*start)))
+        elif kind == _DELETE:
+            for partition in self.topics.pop(fields[0], {}).values():
+                self._discard(partition.segments)
+        else:
+            self._application.redo(fields[0])
+
+    def _discard(self, segments: Iterable[Segment]) -> None:
+        for segment in segments:
+            self._trash += segment.file, segment.index_file
+
+    def _checkpoint(self, turn: Turn) -> Upkeep:
+        work = self.upkeep()
+        work.syncs, self._unsynced = list(self._unsynced), {}
+        partitions = [
+            (part.topic, part.number, part.start, [segment.summary() for segment in part.segments])
+            for parts in self.topics.values()
+            for part in parts.values()
+            if part.end
+        ]
+        work.snapshot = Snapshot(turn, partitions, self._application.capture())
+        return work
+
+    def _recover(self) -> None:
+        saved = snapshot.load(self.disk)
+        sequence = self._redo(saved) if saved else self._create()
+        self.disk.make_folder(FOLDER)
+        for name in journal.FILES:
+            self.disk.keep_open(name)
+        turn = Turn.fresh(sequence)
+        self._checkpoint(turn).run()
+        self.journal = Journal(self.disk, turn, self._growth)
+
+    def _create(self) -> int:
+        if self.disk.names(FOLDER) or journal.was_used(self.disk):
+            raise Unusable(f"{self.disk.root} holds data but no snapshot. Restore the data folder from a copy.")
+        journal.create(self.disk, self._growth)
+        self.disk.sync_folder(".")
+        self.disk.sync_parents()
+        return 0
+
+    def _redo(self, saved: Snapshot) -> int:
+        for topic, number, start, summaries in saved.partitions:
+            partition = Partition(self.disk, topic, number, Start(*start), [Summary(*each) for each in summaries])
+            self.topics.setdefault(topic, {})[number] = partition
+        self._application.restore(saved.state)
+        for frame in journal.recover(self.disk, saved.turn):
+            entries = msgpack.Unpacker(max_buffer_size=0)
+            entries.feed(frame)
+            for entry in entries:
+                self._apply(*entry)
+            self.recovered_frames += 1
+            if self.buffered >= self.journal_size // 4:
+                self.upkeep().run()
+        return saved.turn.sequence + self.recovered_frames

@@ -1,0 +1,91 @@
+"""A batch as it lies in a segment: behind a prefix whose checksum also covers its offset and length. Compiled."""
+
+from typing import Final, final
+
+from crc32c import crc32c
+from librt.strings import BytesWriter, read_i32_be, read_i64_be, read_u32_be, write_i64_be, write_u32_be
+from mypy_extensions import i64, mypyc_attr, u32
+
+from segments.batch import HEADER, LAST_DELTA_AT, LENGTH_AT, LENGTH_END, MAX_BATCH, Checked
+from segments.span import Span
+
+MARKER: Final = b"\xb7LGD"  # lets a reader find the next batch after damage
+MARKER_AT: Final = 4
+_MARKER_NUMBER: Final = 0xB74C4744
+_ARRIVAL_AT: Final = 8
+_LOW_AT: Final = 16
+_HIGH_AT: Final = 24
+PREFIX: Final = 32
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Head:
+    """What the stored batch at `at` says of itself. `position` is where it is in its segment."""
+
+    def __init__(self, data: bytes, at: i64, position: int) -> None:
+        self.position: Final = position
+        self.size: Final[int] = claimed_size(data, at)
+        self.first: Final[int] = read_i64_be(data, at + PREFIX)
+        self.end: Final[int] = _end(data, at)
+        self.arrival: Final[int] = read_i64_be(data, at + _ARRIVAL_AT)
+        self.low: Final[int] = read_i64_be(data, at + _LOW_AT)
+        self.high: Final[int] = read_i64_be(data, at + _HIGH_AT)
+
+
+def stamp(batch: Checked, offset: i64, arrival: i64, seed: int) -> bytes:
+    """Give a batch its offset and its prefix. `seed` ties the checksum to one partition."""
+    out = BytesWriter()
+    out.write(MARKER)
+    write_i64_be(out, arrival)
+    write_i64_be(out, batch.low)
+    write_i64_be(out, batch.high)
+    write_i64_be(out, offset)
+    front, rest = out.getvalue(), batch.data[LENGTH_AT:]
+    out.truncate(0)
+    write_u32_be(out, u32(crc32c(rest, crc32c(front, seed))))
+    return b"".join([out.getvalue(), front, rest])
+
+
+def claimed_size(data: bytes, at: i64) -> i64:
+    """The bytes needed to judge the stored batch at `at`, or 0 if none can start there."""
+    if at + PREFIX + HEADER > len(data):
+        return PREFIX + HEADER
+    size = LENGTH_END + i64(read_i32_be(data, at + PREFIX + LENGTH_AT))
+    if i64(read_u32_be(data, at + MARKER_AT)) != _MARKER_NUMBER or size < HEADER or size > MAX_BATCH:
+        return 0
+    return PREFIX + size
+
+
+def intact(data: bytes, at: i64, size: i64, seed: int) -> bool:
+    if size == 0 or at + size > len(data):
+        return False
+    return crc32c(data[at + MARKER_AT : at + size], seed) == int(read_u32_be(data, at))
+
+
+def select(data: bytes, seed: int, offset: i64, span: Span, out: list[bytes]) -> tuple[int, int, int]:
+    """Verify stored batches and add the wanted ones, without prefixes, to `out`.
+
+    Returns the bytes passed, the offset reached, and the size that the batch which stopped it claims.
+    """
+    until: i64 = span.until
+    since: i64 = span.since
+    before: i64 = span.before
+    at: i64 = 0
+    while at < len(data) and offset < until:
+        size = claimed_size(data, at)
+        if not intact(data, at, size, seed):
+            return at, offset, size
+        if read_i64_be(data, at + PREFIX) > offset:
+            return at, offset, 0
+        end = _end(data, at)
+        if end > offset:
+            offset = end
+            if read_i64_be(data, at + _HIGH_AT) >= since and read_i64_be(data, at + _LOW_AT) < before:
+                out.append(data[at + PREFIX : at + size])
+        at += size
+    return at, offset, 0
+
+
+def _end(data: bytes, at: i64) -> i64:
+    return read_i64_be(data, at + PREFIX) + i64(read_i32_be(data, at + PREFIX + LAST_DELTA_AT)) + 1
