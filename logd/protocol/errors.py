@@ -1,0 +1,83 @@
+"""The catalogue of errors. A class's name is its code on the wire, and its attributes travel with it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+from msgspec import Struct
+
+from segments.errors import Error, Invalid
+
+__all__ = ["Conflict", "Error", "Invalid", "NotFound", "Overloaded", "RecordsGone", "Unavailable"]
+
+
+class NotFound(Error):
+    """A topic or group does not exist."""
+
+
+class Conflict(Error):
+    """The request is well formed, but does not fit the broker's present state. Nothing was changed."""
+
+
+class Overloaded(Error):
+    """A limit was reached or the disk is full. Nothing was stored; try again after `retry_after` seconds."""
+
+    def __init__(self, message: str, retry_after: float = 1.0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Unavailable(Error):
+    """The broker did not answer in time. An append may have been stored: send it again with the same `id`."""
+
+
+class RecordsGone(Error):
+    """Retention or damage took the records from offset `first` up to `end`, which the reader had not seen."""
+
+    def __init__(
+        self, message: str, topic: str = "", partition: int = 0, first: int = 0, end: int = 0, cause: str = "retention"
+    ) -> None:
+        super().__init__(message)
+        self.topic = topic
+        self.partition = partition
+        self.first = first
+        self.end = end
+        self.cause = cause
+
+
+class LayoutChanged(Error):
+    """An append was partitioned for settings that the topic no longer has. Clients sort it again by themselves."""
+
+
+class NotMember(Error):
+    """The broker no longer counts this member in its group. Clients join again by themselves."""
+
+
+CATALOGUE: dict[str, type[Error]] = {
+    kind.__name__: kind
+    for kind in (Error, Invalid, NotFound, Conflict, Overloaded, Unavailable, RecordsGone, LayoutChanged, NotMember)
+}
+
+
+class Failure(Struct):
+    """An error on the wire."""
+
+    code: str
+    message: str
+    details: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, error: Error) -> "Failure":
+        return cls(type(error).__name__, str(error), vars(error))
+
+    def error(self) -> Error:
+        error = CATALOGUE.get(self.code, Error)(self.message)
+        vars(error).update(self.details)
+        return error
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence, with a space before it, that suggests the known name which `name` may be a slip for."""
+    names = {each.lower(): each for each in known}
+    matches = get_close_matches(name.lower(), names, n=1, cutoff=0.8)
+    return f' Did you mean "{names[matches[0]]}"?' if matches else ""

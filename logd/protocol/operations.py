@@ -1,0 +1,286 @@
+"""Every request, declared once: its fields, and as its type argument, its reply."""
+
+from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from logd.protocol.positions import START, Position
+from logd.protocol.results import GroupInfo, Plan, TopicInfo, TopicSettings
+from segments.span import EARLIEST, LATEST, Span
+
+R = TypeVar("R")
+Count = Annotated[int, Meta(ge=0, le=LATEST)]
+Timestamp = Annotated[int, Meta(ge=EARLIEST, le=LATEST)]
+Name = Annotated[str, Meta(max_length=1000)]
+
+MAX_ID = 256
+SEQUENCES = 2**31  # a producer's sequence numbers wrap here
+SESSION_SECONDS = 8  # a member that is silent for this long loses its partitions
+OLDEST = -1  # as an offset to fetch: whichever record is the oldest kept
+
+
+class Request(Struct, Generic[R], tag_field="op", omit_defaults=True):
+    repeatable: ClassVar[bool] = True  # whether a client that got no reply may send it again
+
+
+class Hello(Request[str]):
+    """The first request of a connection. The reply is the broker's release."""
+
+    version: int
+    client: Name
+
+
+class Part(Struct, array_like=True):
+    """An append's records for one partition."""
+
+    partition: Count
+    sequence: Count  # the records that this producer has sent to the partition before
+    batches: bytes
+    ids: list[Annotated[bytes, Meta(max_length=MAX_ID)] | None] = []  # one for each record, or none at all
+
+
+class Placed(Struct, array_like=True):
+    """Where a part went. Its records are numbered from `offset`, except those whose id was known."""
+
+    offset: int
+    known: dict[int, tuple[int, int]] = {}  # index in the part: the first one's partition and offset
+
+
+class OpenTopic(Request[TopicSettings]):
+    """Get the settings that an append must follow, creating the topic if need be."""
+
+    topic: Name
+
+
+class Append(Request[list[Placed]]):
+    """Store all of the parts or none."""
+
+    topic: Name
+    partitions: int  # the settings that the client followed
+    max_record_size: int
+    producer: int
+    parts: list[Part]
+
+
+class Cursor(Struct, array_like=True):
+    """The records of a partition from `offset` up to `until`, with a time from `since` up to `before`."""
+
+    topic: Name
+    topic_id: Name
+    partition: Count
+    offset: Annotated[int, Meta(ge=OLDEST, le=LATEST)]
+    until: Count = LATEST
+    since: Timestamp = EARLIEST
+    before: Timestamp = LATEST
+
+    @property
+    def span(self) -> Span:
+        return Span(self.offset, self.until, self.since, self.before)
+
+
+class Located(Struct):
+    partitions: int  # 0 while the topic does not exist
+    cursors: list[Cursor]
+    ends: list[int]  # of each cursor's partition
+
+
+class Locate(Request[Located]):
+    """Turn positions into cursors. With `known`, wait until the topic has another number of partitions than that."""
+
+    topic: Name
+    start: Position = START
+    until: Position | None = None
+    partition: Count | None = None
+    known: Count | None = None
+
+
+class Slice(Struct, array_like=True):
+    cursor: int  # its index in the request
+    batches: bytes  # may begin before the cursor, and hold records outside its times
+    first: int
+    next: int  # the offset to go on from
+
+
+class Fetch(Request[list[Slice]]):
+    """Read from the cursors in order, until about `size` bytes are reached. Waits if there is nothing."""
+
+    cursors: list[Cursor]
+    size: Count
+
+
+class TopicChange(Request[TopicInfo]):
+    """Settings that are left out stay as they are, or for a new topic, at their defaults."""
+
+    topic: Name
+    partitions: int | UnsetType = UNSET
+    retention_ms: int | UnsetType | None = UNSET
+    retention_size: int | UnsetType | None = UNSET
+    segment_size: int | UnsetType = UNSET
+    max_record_size: int | UnsetType = UNSET
+    id_window: int | UnsetType = UNSET
+
+    def changes(self) -> dict[str, Any]:
+        return {name: value for name in TopicSettings.__struct_fields__ if (value := getattr(self, name)) is not UNSET}
+
+
+class CreateTopic(TopicChange):
+    """Create a topic. If it exists, the settings that are given must be the ones that it has."""
+
+
+class SetTopic(TopicChange):
+    """Change a topic's settings. Partitions can be added, never removed."""
+
+
+class DeleteTopic(Request[None]):
+    """Delete a topic, its records and every group's progress on it."""
+
+    repeatable = False
+    topic: Name
+
+
+class DescribeTopics(Request[list[TopicInfo]]):
+    """Describe one topic, or all."""
+
+    topic: Name | None = None
+
+
+class CreateGroup(Request[GroupInfo]):
+    """Create a group at `start` of the topics. If it exists, it must be on those topics."""
+
+    group: Name
+    topics: list[Name] = []
+    start: Position = START
+
+
+class SetGroup(Request[GroupInfo]):
+    """Put a group on exactly these topics. Its progress on any other is forgotten."""
+
+    group: Name
+    topics: list[Name]
+
+
+class DeleteGroup(Request[None]):
+    """Delete a group that has no members."""
+
+    repeatable = False
+    group: Name
+
+
+class DescribeGroups(Request[list[GroupInfo]]):
+    """Describe one group, or all."""
+
+    group: Name | None = None
+
+
+class Seek(Request[Plan]):
+    """Move a group anywhere. This ends a replay in the partitions that it moves."""
+
+    repeatable = False
+    group: Name
+    to: Position
+    topic: Name | None = None
+    partition: Count | None = None
+    dry_run: bool = False
+
+
+class Replay(Request[Plan]):
+    """Have a group receive again what it has processed of a range, and then go on from where it was."""
+
+    repeatable = False
+    group: Name
+    start: Position
+    until: Position | None = None
+    topic: Name | None = None
+    partition: Count | None = None
+    dry_run: bool = False
+
+
+class CancelReplay(Request[GroupInfo]):
+    """End a group's replay, so that it goes on from where it was."""
+
+    repeatable = False
+    group: Name
+
+
+class Lease(Struct, array_like=True):
+    """A partition that a member holds, until the epoch changes."""
+
+    cursor: Cursor
+    epoch: int
+    replay: bool  # the cursor is a replay's range; committing its end brings the next lease
+    revoked: bool  # another member is waiting: commit with `release`
+
+
+class Assignment(Struct):
+    version: int
+    leases: list[Lease]
+    awaited: int  # partitions that other members have yet to release to this one
+    ends: dict[str, list[int]]  # of the member's topics that exist
+
+
+class Join(Request[Assignment]):
+    """Become a member, creating the group at `start` if need be. A member leaves when its connection closes."""
+
+    group: Name
+    member: Name
+    topics: list[Name]
+    start: Position = START
+    follow: bool = True  # whether a topic that does not exist is waited for, or an error
+    program: bool = True  # false for the command line
+
+
+class Heartbeat(Request[Assignment | None]):
+    """Stay a member. Waits until the assignment is not `version`, and replies nil if it still is."""
+
+    group: Name
+    member: Name
+    version: int
+
+
+class Offset(Struct, array_like=True):
+    topic: Name
+    partition: Count
+    epoch: int
+    offset: Count  # the next record that has not been processed
+    release: bool = False
+
+
+class Commit(Request[list[bool]]):
+    """Store offsets. The reply is false for each whose lease has ended, and that one is not stored."""
+
+    group: Name
+    member: Name
+    offsets: list[Offset]
+
+
+class Leave(Request[None]):
+    """Hand the member's partitions to the others."""
+
+    group: Name
+    member: Name
+
+
+Operation = (
+    Hello
+    | OpenTopic
+    | Append
+    | Locate
+    | Fetch
+    | CreateTopic
+    | SetTopic
+    | DeleteTopic
+    | DescribeTopics
+    | CreateGroup
+    | SetGroup
+    | DeleteGroup
+    | DescribeGroups
+    | Seek
+    | Replay
+    | CancelReplay
+    | Join
+    | Heartbeat
+    | Commit
+    | Leave
+)
+
+REPLIES: dict[type, Any] = {operation: get_args(operation.__orig_bases__[0])[0] for operation in get_args(Operation)}

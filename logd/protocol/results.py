@@ -1,0 +1,114 @@
+"""What the broker tells about topics and groups. The Python clients return these as they are."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+MAX_RECORD_SIZE = 8 * 1024 * 1024
+
+
+class TopicSettings(Struct, frozen=True):
+    partitions: int = 8
+    retention_ms: int | None = None  # None keeps records forever
+    retention_size: int | None = None  # bytes, for the whole topic
+    segment_size: int = 128_000_000
+    max_record_size: int = 1024 * 1024
+    id_window: int = 100_000  # how many of the latest ids are remembered
+
+
+class PartitionInfo(Struct, frozen=True):
+    partition: int
+    start: int  # the oldest offset kept
+    end: int  # the offset that the next record will get
+    size: int
+
+
+class TopicInfo(Struct, frozen=True):
+    name: str
+    settings: TopicSettings
+    partitions: list[PartitionInfo]
+    groups: list[str]
+
+    @property
+    def records(self) -> int:
+        return sum(each.end - each.start for each in self.partitions)
+
+    @property
+    def size(self) -> int:
+        return sum(each.size for each in self.partitions)
+
+
+class MemberInfo(Struct, frozen=True):
+    id: str
+    client: str
+    topics: list[str]
+
+
+class ProgressInfo(Struct, frozen=True):
+    """A group's place in one partition."""
+
+    topic: str
+    partition: int
+    offset: int  # the next record that it has not processed
+    end: int
+    lag: int  # kept records from `offset` on
+    gone: int  # records that retention took before the group had processed them
+    replaying: int  # offsets that a replay has still to pass
+    member: str | None
+
+
+class ReplayInfo(Struct, frozen=True):
+    started: datetime
+    since: datetime | None
+    until: datetime | None
+    total: int  # offsets to pass, which in a range of times can be more than the records to replay
+    left: int
+
+
+class GroupInfo(Struct, frozen=True):
+    name: str
+    topics: list[str]
+    members: list[MemberInfo]
+    partitions: list[ProgressInfo]
+    program: str | None  # the last program, as opposed to the command line, that read as this group
+    replay: ReplayInfo | None
+
+    @property
+    def lag(self) -> int:
+        return sum(each.lag for each in self.partitions)
+
+
+class Move(Struct, frozen=True):
+    """What a seek or a replay does in one partition."""
+
+    topic: str
+    partition: int
+    was: int | None  # None for a new group
+    to: int
+    time: datetime | None  # of the record at `to`
+    again: int  # records that the group will receive again
+    skipped: int  # records that it will never receive
+    gone: int  # records of the range that retention has deleted
+
+
+class Plan(Struct, frozen=True):
+    """What a seek or a replay did or, in a dry run, would do."""
+
+    group: str
+    created: bool
+    members: int
+    since: datetime | None
+    until: datetime | None
+    moves: list[Move]
+
+    @property
+    def again(self) -> int:
+        return sum(move.again for move in self.moves)
+
+    @property
+    def skipped(self) -> int:
+        return sum(move.skipped for move in self.moves)
+
+    @property
+    def gone(self) -> int:
+        return sum(move.gone for move in self.moves)

@@ -1,0 +1,64 @@
+"""Sharing a group's partitions among its members.
+
+A partition changes hands only once its owner has released it or left, so no record is processed twice because a
+member joined, and a slow member holds up only the partition that it is working on.
+"""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from logd.state.entries import Moved, Subscribed
+from logd.state.model import Group, Progress
+from logd.state.shard import Shard
+
+
+def rebalance(shard: Shard, group: Group) -> None:
+    """Bring a group in line with its members and its topics."""
+    _subscribe(shard, group)
+    moves, load = [], Counter[str]()
+    for topic, partitions in sorted(group.progress.items()):
+        readers = [id for id, member in group.members.items() if topic in member.topics]
+        heirs = _share([each.heir for each in partitions], readers, load)
+        for number, (progress, heir) in enumerate(zip(partitions, heirs, strict=True)):
+            after = replace(progress, heir=heir)
+            if progress.owner not in readers and progress.owner != heir:
+                after = handed_over(shard, after)
+            if after != progress:
+                moves.append((topic, number, after))
+    if moves:
+        shard.record(Moved(group.name, moves))
+
+
+def handed_over(shard: Shard, progress: Progress) -> Progress:
+    return replace(progress, owner=progress.heir, epoch=shard.state.epoch + 1)
+
+
+def _subscribe(shard: Shard, group: Group) -> None:
+    """Topics and partitions that are new to the group are read from their beginning."""
+    wanted = {*group.progress, *(topic for member in group.members.values() for topic in member.topics)}
+    for name in sorted(wanted & shard.state.topics.keys()):
+        known = len(group.progress.get(name, ()))
+        topic = shard.state.topics[name]
+        if known < topic.settings.partitions:
+            shard.record(Subscribed(group.name, name, [each.start.offset for each in shard.partitions(topic)[known:]]))
+
+
+def _share(heirs: list[str | None], readers: list[str], load: Counter[str]) -> list[str | None]:
+    """Equal shares, moving as few as possible. Odd partitions go to those with the fewest in the topics before."""
+    if not readers:
+        return [None] * len(heirs)
+    held = Counter(heirs)
+    share, odd = divmod(len(heirs), len(readers))
+    ranked = sorted(readers, key=lambda id: (load[id], -held[id]))
+    room = Counter({id: share + (rank < odd) for rank, id in enumerate(ranked)})
+    load.update(room)
+    kept: list[str | None] = []
+    for heir in heirs:
+        if heir is not None and room[heir] > 0:
+            room[heir] -= 1
+            kept.append(heir)
+        else:
+            kept.append(None)
+    spare = room.elements()
+    return [heir or next(spare) for heir in kept]

@@ -1,0 +1,191 @@
+"""The journal's entries: the only things that change the state, both live and in recovery."""
+
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from logd.protocol.results import TopicSettings
+from logd.state.model import Group, Known, Member, Progress, RunningReplay, Sent, State, Topic
+
+REMEMBERED_APPENDS = 5  # of each producer in each partition
+REMEMBERED_PRODUCERS = 50_000  # in each topic, counting one for each partition that it wrote to
+_SLACK = 512  # forgetting this many at once keeps it cheap
+
+
+class Change(Struct, array_like=True, tag=True):
+    def apply(self, state: State) -> None:
+        raise NotImplementedError
+
+
+class TopicChange(Change):
+    topic: str
+
+
+class GroupChange(Change):
+    group: str
+
+    def apply(self, state: State) -> None:
+        group = state.groups[self.group]
+        self.change(group)
+        group.version += 1
+        if group.replay and not group.windows():
+            group.replay = None
+
+    def change(self, group: Group) -> None:
+        raise NotImplementedError
+
+
+class TopicSet(TopicChange):
+    id: str
+    settings: TopicSettings
+
+    def apply(self, state: State) -> None:
+        state.topics.setdefault(self.topic, Topic(self.topic, self.id, self.settings)).settings = self.settings
+
+
+class TopicDeleted(TopicChange):
+    def apply(self, state: State) -> None:
+        del state.topics[self.topic]
+
+
+class Appended(TopicChange):
+    """Journaled with the batches that it describes, so that a retry is recognised exactly if they were stored."""
+
+    producer: int
+    partition: int
+    sent: Sent
+    ids: dict[bytes, int]  # each new id's offset
+
+    def apply(self, state: State) -> None:
+        topic = state.topics[self.topic]
+        producers, key = topic.producers, (self.producer, self.partition)
+        recent = producers[key] = producers.pop(key, [])
+        recent.append(self.sent)
+        del recent[:-REMEMBERED_APPENDS]
+        _forget_oldest(producers, REMEMBERED_PRODUCERS)
+        if self.ids:
+            for id, offset in self.ids.items():
+                topic.ids.pop(id, None)
+                topic.ids[id] = Known(self.partition, offset, self.sent.arrival)
+            _forget_oldest(topic.ids, topic.settings.id_window)
+
+
+class Forgot(TopicChange):
+    """The oldest producers and ids have passed their age."""
+
+    producers: int
+    ids: int
+
+    def apply(self, state: State) -> None:
+        topic = state.topics[self.topic]
+        _forget(topic.producers, self.producers)
+        _forget(topic.ids, self.ids)
+
+
+class GroupCreated(GroupChange):
+    def apply(self, state: State) -> None:
+        state.groups[self.group] = Group(self.group)
+
+
+class GroupDeleted(GroupChange):
+    def apply(self, state: State) -> None:
+        del state.groups[self.group]
+
+
+class Subscribed(GroupChange):
+    """The group starts on a topic, or on the partitions that were added to it."""
+
+    topic: str
+    offsets: list[int]
+
+    def change(self, group: Group) -> None:
+        group.progress.setdefault(self.topic, []).extend(map(Progress, self.offsets))
+
+
+class Unsubscribed(GroupChange):
+    topic: str
+
+    def change(self, group: Group) -> None:
+        del group.progress[self.topic]
+
+
+class Joined(GroupChange):
+    id: str
+    member: Member
+    program: bool
+
+    def change(self, group: Group) -> None:
+        group.members[self.id] = self.member
+        if self.program:
+            group.program = self.member.client
+
+
+class Left(GroupChange):
+    id: str
+
+    def change(self, group: Group) -> None:
+        del group.members[self.id]
+
+
+class Moved(GroupChange):
+    """Partitions change hands or places. A replay begins with the move that opens its windows."""
+
+    moves: list[tuple[str, int, Progress]]
+    replay: RunningReplay | None = None
+
+    def apply(self, state: State) -> None:
+        super().apply(state)
+        state.epoch = max(state.epoch, *(progress.epoch for *_, progress in self.moves))
+
+    def change(self, group: Group) -> None:
+        group.replay = self.replay or group.replay
+        for topic, partition, progress in self.moves:
+            group.progress[topic][partition] = progress
+
+
+class Committed(Change):
+    """During a replay a commit moves the window, and the group's own offset stays where it was."""
+
+    group: str
+    topic: str
+    partition: int
+    offset: int
+    time: int
+
+    def apply(self, state: State) -> None:
+        group = state.groups[self.group]
+        partitions = group.progress[self.topic]
+        progress = partitions[self.partition]
+        if progress.window and group.replay:
+            partitions[self.partition] = replace(progress, window=replace(progress.window, offset=self.offset))
+            group.replay.progressed = self.time
+        else:
+            partitions[self.partition] = replace(progress, offset=self.offset)
+
+
+Entry = (
+    TopicSet
+    | TopicDeleted
+    | Appended
+    | Forgot
+    | GroupCreated
+    | GroupDeleted
+    | Subscribed
+    | Unsubscribed
+    | Joined
+    | Left
+    | Moved
+    | Committed
+)
+
+
+def _forget_oldest(memory: dict[Any, Any], keep: int) -> None:
+    if len(memory) > keep + _SLACK:
+        _forget(memory, len(memory) - keep)
+
+
+def _forget(memory: dict[Any, Any], count: int) -> None:
+    for key in list(islice(memory, count)):
+        del memory[key]

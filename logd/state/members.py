@@ -1,0 +1,107 @@
+"""What a group's members do: join, hear of their partitions, commit and leave."""
+
+from msgspec.structs import replace
+
+from logd.protocol import operations as op
+from logd.protocol.errors import Invalid, NotMember
+from logd.protocol.names import check_name
+from logd.state.assignment import handed_over, rebalance
+from logd.state.entries import Committed, Joined, Left, Moved
+from logd.state.groups import start_group
+from logd.state.model import Group, Member, Progress
+from logd.state.shard import Context, Shard, Wait, logger
+
+
+def join(context: Context, request: op.Join) -> op.Assignment:
+    shard, state = context.shard, context.shard.state
+    name, id = check_name("group", request.group), check_name("member", request.member)
+    names = [check_name("topic", topic) for topic in dict.fromkeys(request.topics)]
+    if not names:
+        raise Invalid("A consumer needs at least one topic.")
+    topics = [state.topic(each) for each in names if each in state.topics or not request.follow]
+    if name not in state.groups:
+        start_group(context, name, topics, request.start)
+    group, member = state.groups[name], Member(context.client, names)
+    if group.members.get(id) != member:
+        shard.record(Joined(name, id, member, request.program))
+        rebalance(shard, group)
+        logger.info('%s joined group "%s" as member %s.', context.client, name, id)
+    return _assignment(shard, group, id)
+
+
+def heartbeat(context: Context, request: op.Heartbeat) -> op.Assignment | None:
+    group = context.shard.state.groups.get(request.group)
+    if group is None or request.member not in group.members:
+        raise NotMember("This member is no longer in its group. Join again.")
+    if group.version != request.version:
+        return _assignment(context.shard, group, request.member)
+    if context.patient:
+        raise Wait([("group", group.name)])
+    return None
+
+
+def commit(context: Context, request: op.Commit) -> list[bool]:
+    shard = context.shard
+    group = shard.state.groups.get(request.group)
+    if group is None:
+        return [False] * len(request.offsets)
+    for offset in request.offsets:
+        if progress := _leased(group, request.member, offset):
+            end = shard.partition(shard.state.topics[offset.topic], offset.partition).end
+            if offset.offset > (progress.window.until if progress.window else end):
+                raise Invalid(f"Offset {offset.offset} is past what partition {offset.partition} has to deliver.")
+    return [_commit(context, group, request.member, offset) for offset in request.offsets]
+
+
+def leave(context: Context, request: op.Leave) -> None:
+    remove(context.shard, request.group, request.member, "it finished")
+
+
+def remove(shard: Shard, name: str, id: str, reason: str) -> None:
+    group = shard.state.groups.get(name)
+    if group and id in group.members:
+        logger.info('%s, member %s, left group "%s": %s.', group.members[id].client, id, name, reason)
+        shard.record(Left(name, id))
+        rebalance(shard, group)
+
+
+def _leased(group: Group, member: str, offset: op.Offset) -> Progress | None:
+    partitions = group.progress.get(offset.topic, ())
+    progress = partitions[offset.partition] if offset.partition < len(partitions) else None
+    return progress if progress and (progress.owner, progress.epoch) == (member, offset.epoch) else None
+
+
+def _commit(context: Context, group: Group, member: str, offset: op.Offset) -> bool:
+    shard = context.shard
+    progress = _leased(group, member, offset)
+    if progress is None:
+        return False
+    window = progress.window
+    if offset.offset > (window or progress).offset:
+        shard.record(Committed(group.name, offset.topic, offset.partition, offset.offset, context.now))
+        progress = group.progress[offset.topic][offset.partition]
+    if replayed := window is not None and offset.offset == window.until:
+        progress = replace(progress, window=None)
+    if replayed or offset.release:
+        shard.record(Moved(group.name, [(offset.topic, offset.partition, handed_over(shard, progress))]))
+    if replayed and not group.replay:
+        logger.info('Group "%s" has finished its replay.', group.name)
+    return True
+
+
+def _assignment(shard: Shard, group: Group, id: str) -> op.Assignment:
+    assignment = op.Assignment(group.version, [], 0, {})
+    for name in group.members[id].topics:
+        if name not in group.progress:
+            continue
+        topic = shard.state.topics[name]
+        assignment.ends[name] = [partition.end for partition in shard.partitions(topic)]
+        for number, progress in enumerate(group.progress[name]):
+            if progress.owner == id:
+                window = progress.window
+                span = (window.offset, window.until, window.since, window.before) if window else (progress.offset,)
+                cursor = op.Cursor(name, topic.id, number, *span)
+                assignment.leases.append(op.Lease(cursor, progress.epoch, window is not None, progress.heir != id))
+            elif progress.heir == id:
+                assignment.awaited += 1
+    return assignment

@@ -1,0 +1,102 @@
+"""Everything that the broker remembers besides the records. Only entries change it, and a snapshot is a copy of it."""
+
+from msgspec import Struct
+
+from logd.protocol.errors import NotFound, did_you_mean
+from logd.protocol.names import check_name
+from logd.protocol.results import TopicSettings
+from segments.span import EARLIEST, LATEST
+
+
+class Sent(Struct, array_like=True, gc=False):
+    """One append of a producer to a partition."""
+
+    sequence: int
+    count: int
+    offset: int
+    arrival: int
+
+
+class Known(Struct, array_like=True, gc=False):
+    """Where the first record with some id went."""
+
+    partition: int
+    offset: int
+    arrival: int
+
+
+class Topic(Struct):
+    name: str
+    id: str
+    settings: TopicSettings
+    producers: dict[tuple[int, int], list[Sent]] = {}  # by producer and partition, the longest silent first
+    ids: dict[bytes, Known] = {}  # the oldest first
+
+
+class Window(Struct, frozen=True, array_like=True):
+    """What a replay has left to do in one partition."""
+
+    offset: int
+    until: int
+    since: int = EARLIEST
+    before: int = LATEST
+
+
+class Progress(Struct, frozen=True, array_like=True):
+    """A group's place in one partition. A commit must name the epoch, which changes with every owner and move."""
+
+    offset: int
+    epoch: int = 0
+    window: Window | None = None
+    owner: str | None = None
+    heir: str | None = None  # the member that should have it, and will once the owner has released it
+
+
+class Member(Struct):
+    client: str
+    topics: list[str]
+
+
+class RunningReplay(Struct):
+    request: bytes  # what was asked for, to recognise the same again
+    since: int
+    before: int
+    total: int
+    started: int
+    progressed: int
+
+
+class Group(Struct):
+    name: str
+    progress: dict[str, list[Progress]] = {}  # by topic, then partition
+    members: dict[str, Member] = {}
+    program: str | None = None
+    replay: RunningReplay | None = None
+    version: int = 0  # changes whenever a member's assignment may have
+
+    def windows(self) -> list[Window]:
+        return [each.window for partitions in self.progress.values() for each in partitions if each.window]
+
+
+class State(Struct):
+    topics: dict[str, Topic] = {}
+    groups: dict[str, Group] = {}
+    epoch: int = 0  # the highest given out, so that not even a group of the same name meets one twice
+
+    def topic(self, name: str) -> Topic:
+        if name not in self.topics:
+            check_name("topic", name)
+            raise NotFound(
+                f'Topic "{name}" does not exist.{did_you_mean(name, self.topics)} '
+                f"To create it, append to it or run: logd topic create {name}"
+            )
+        return self.topics[name]
+
+    def group(self, name: str) -> Group:
+        if name not in self.groups:
+            check_name("group", name)
+            raise NotFound(
+                f'Group "{name}" does not exist.{did_you_mean(name, self.groups)} '
+                f"To start a new group, run: logd group create {name}"
+            )
+        return self.groups[name]

@@ -1,0 +1,184 @@
+"""Moving a group from outside: seek and replay. Each raises the epoch, so running members follow."""
+
+import msgspec
+from msgspec.structs import replace
+
+from logd.protocol import operations as op
+from logd.protocol.errors import Conflict, NotFound, RecordsGone, did_you_mean
+from logd.protocol.names import check_name
+from logd.protocol.positions import START, Position
+from logd.protocol.results import GroupInfo, Move, Plan
+from logd.protocol.units import count_of, format_time
+from logd.state.assignment import handed_over
+from logd.state.entries import Moved
+from logd.state.groups import add_group, describe, instant
+from logd.state.model import Group, Progress, RunningReplay, Topic, Window
+from logd.state.places import Place, first_offsets, select, span_of
+from logd.state.shard import Context, Shard, logger
+from segments import search
+from segments.span import Span
+
+
+def seek(context: Context, request: op.Seek) -> Plan:
+    shard = context.shard
+    group = shard.state.group(request.group)
+    places = select(shard, _topics(shard, group, request.topic), request.partition, request.to)
+    before = [group.progress[topic.name][partition.number] for topic, partition in places]
+    if request.to.kind == "available":
+        after = [_past_deleted(each, part.start.offset) for each, (_, part) in zip(before, places, strict=True)]
+    else:
+        offsets = first_offsets(context, places, request.to)
+        after = [replace(each, offset=offset, window=None) for each, offset in zip(before, offsets, strict=True)]
+    times = _times(context, places, [each.offset for each in after])
+    moves = []
+    for (topic, partition), old, new, time in zip(places, before, after, times, strict=True):
+        kept = max(old.offset, partition.start.offset)
+        again, skipped, gone = max(kept - new.offset, 0), max(new.offset - kept, 0), kept - old.offset
+        moves.append(Move(topic.name, partition.number, old.offset, new.offset, instant(time), again, skipped, gone))
+    since = instant(request.to.value) if request.to.kind == "time" else None
+    plan = Plan(group.name, False, len(group.members), since, None, moves)
+    if not request.dry_run:
+        _move(shard, group, places, after, always=request.to.kind != "available")
+        logger.info('%s moved group "%s": %d again, %d skipped.', context.client, group.name, plan.again, plan.skipped)
+    return plan
+
+
+def replay(context: Context, request: op.Replay) -> Plan:
+    shard = context.shard
+    group = shard.state.groups.get(check_name("group", request.group))
+    if group is None:
+        return _welcome(context, request)
+    asked = msgspec.msgpack.encode(replace(request, dry_run=False))
+    everything = request == op.Replay(group.name, START, dry_run=request.dry_run)
+    if group.replay and group.replay.request != asked and not everything:
+        raise Conflict(
+            f'Group "{group.name}" is in the middle of another replay. '
+            f"Let it finish, or run: logd replay --group {group.name} --cancel"
+        )
+    places = select(shard, _topics(shard, group, request.topic), request.partition, request.start, request.until)
+    before = [group.progress[topic.name][partition.number] for topic, partition in places]
+    spans = [span_of(partition, request.start, request.until) for _, partition in places]
+    _refuse_incomplete(places, spans, request.start)
+    spans = [span._replace(until=min(span.until, each.offset)) for span, each in zip(spans, before, strict=True)]
+    moves, after = [], []
+    for (topic, partition), old, span, found in zip(
+        places, before, spans, _survey(context, places, spans), strict=True
+    ):
+        first, time, count = found
+        # Members may have gone on during the survey. What they have processed since belongs to the range too.
+        first = max(first, partition.start.offset)
+        window = Window(first, span.until, span.since, span.before) if first < span.until else None
+        after.append(
+            _past_deleted(replace(old, window=window), partition.start.offset if request.start == START else 0)
+        )
+        to, gone = first if window else after[-1].offset, partition.start.offset if request.start == START else 0
+        moves.append(Move(topic.name, partition.number, old.offset, to, instant(time), count, 0, gone))
+    since, until = spans[0].since, spans[0].before
+    plan = Plan(group.name, False, len(group.members), instant(since), instant(until), moves)
+    if not request.dry_run:
+        total = sum(each.window.until - each.window.offset for each in after if each.window)
+        _move(shard, group, places, after, RunningReplay(asked, since, until, total, context.now, context.now), True)
+        logger.info(
+            '%s began a replay of %s for group "%s".', context.client, count_of(plan.again, "record"), group.name
+        )
+    return plan
+
+
+def cancel_replay(context: Context, request: op.CancelReplay) -> GroupInfo:
+    shard = context.shard
+    group = shard.state.group(request.group)
+    if not group.replay:
+        raise Conflict(f'Group "{group.name}" has no replay to cancel.')
+    places = select(shard, _topics(shard, group, None), None)
+    after = [replace(group.progress[topic.name][partition.number], window=None) for topic, partition in places]
+    _move(shard, group, places, after)
+    logger.info('%s cancelled the replay of group "%s".', context.client, group.name)
+    return describe(shard, group)
+
+
+def _welcome(context: Context, request: op.Replay) -> Plan:
+    """A replay for a group that does not exist yet creates it at that position."""
+    shard, name = context.shard, request.group
+    if did_you_mean(name, shard.state.groups):
+        shard.state.group(name)  # raises, with the suggestion
+    if request.until:
+        raise NotFound(f'Group "{name}" does not exist, so it has nothing to replay. To see a range, use: logd read')
+    if request.topic is None and len(shard.state.topics) != 1:
+        raise NotFound(f'Group "{name}" does not exist. To create it, name its topic with --topic.')
+    topic = shard.state.topic(request.topic or next(iter(shard.state.topics)))
+    places = select(shard, [topic], request.partition, request.start)
+    _refuse_incomplete(places, [span_of(partition, request.start) for _, partition in places], request.start)
+    firsts = first_offsets(context, places, request.start)
+    offsets, moves = [partition.start.offset for partition in shard.partitions(topic)], []
+    for (_, partition), first, time in zip(places, firsts, _times(context, places, firsts), strict=True):
+        offsets[partition.number] = first
+        gone = partition.start.offset if request.start == START else 0
+        moves.append(Move(topic.name, partition.number, None, first, instant(time), partition.end - first, 0, gone))
+    if not request.dry_run:
+        add_group(context, name, {topic.name: offsets})
+    return Plan(name, True, 0, instant(request.start.value) if request.start.kind == "time" else None, None, moves)
+
+
+def _topics(shard: Shard, group: Group, name: str | None) -> list[Topic]:
+    names = sorted(group.progress) if name is None else [shard.state.topic(name).name]
+    if not names or names[0] not in group.progress:
+        what = "any topic" if name is None else f'topic "{name}"'
+        raise Conflict(f'Group "{group.name}" does not read {what}. To see its topics: logd group show {group.name}')
+    return [shard.state.topics[each] for each in names]
+
+
+def _move(
+    shard: Shard,
+    group: Group,
+    places: list[Place],
+    after: list[Progress],
+    replay: RunningReplay | None = None,
+    always: bool = False,
+) -> None:
+    """`always` ends leases even where the stored offset stays, since their owners may be ahead of it."""
+    moves = [
+        (topic.name, partition.number, handed_over(shard, progress))
+        for (topic, partition), progress in zip(places, after, strict=True)
+        if always or progress != group.progress[topic.name][partition.number]
+    ]
+    if moves:
+        shard.record(Moved(group.name, moves, replay))
+
+
+def _past_deleted(progress: Progress, start: int) -> Progress:
+    window = progress.window
+    if window and window.offset < start:
+        window = replace(window, offset=start) if start < window.until else None
+    return replace(progress, offset=max(progress.offset, start), window=window)
+
+
+def _refuse_incomplete(places: list[Place], spans: list[Span], start: Position) -> None:
+    for (topic, partition), span in zip(places, spans, strict=True):
+        kept = partition.start
+        if span.offset < kept.offset:
+            what, earliest = f"offsets {span.offset} to {kept.offset - 1}", str(kept.offset)
+        elif start.kind == "time" and kept.deleted_high >= span.since:
+            latest = max(each.start.deleted_high for _, each in places)
+            what, earliest = f"records with times up to {format_time(latest)}", format_time(latest + 1)
+        else:
+            continue
+        raise RecordsGone(
+            f'Retention has deleted {what} from "{topic.name}", so this replay would be incomplete. '
+            f"The earliest complete position is --from {earliest}; --from 0 replays whatever is left.",
+            topic.name,
+            partition.number,
+            0 if start.kind == "time" else span.offset,
+            kept.offset,
+        )
+
+
+def _survey(context: Context, places: list[Place], spans: list[Span]) -> list[tuple[int, int | None, int]]:
+    """Each span's first offset, that record's time, and its count."""
+    work = [(partition, span) for (_, partition), span in zip(places, spans, strict=True)]
+    key = "survey", *(partition for partition, _ in work)
+    return context.slowly(key, lambda: [(*search.first(*each), search.count(*each)) for each in work])
+
+
+def _times(context: Context, places: list[Place], offsets: list[int]) -> list[int | None]:
+    spans = [Span(offset, offset + 1) for offset in offsets]
+    return [time for _, time, _ in _survey(context, places, spans)]

@@ -1,0 +1,95 @@
+"""Reading: finding where positions are, and fetching from there. Neither changes anything."""
+
+from functools import partial
+
+from logd.protocol import operations as op
+from logd.protocol.errors import Invalid, NotFound, RecordsGone
+from logd.protocol.names import check_name
+from logd.protocol.units import count_of
+from logd.state.places import select, span_of
+from logd.state.shard import Context, Wait
+from segments.errors import Damaged
+from segments.partition import Partition
+
+MAX_FETCH = 1024 * 1024
+_COST_OF_A_READ = 4096  # so that a fetch which finds nothing in its range of times still ends soon
+
+Read = tuple[int, op.Cursor, Partition]
+
+
+def locate(context: Context, request: op.Locate) -> op.Located:
+    shard, name = context.shard, check_name("topic", request.topic)
+    if request.known is not None:
+        partitions = shard.state.topics[name].settings.partitions if name in shard.state.topics else 0
+        if partitions == request.known and context.patient:
+            raise Wait([("topic", name)])
+        if partitions in (0, request.known):
+            return op.Located(partitions, [], [])
+    topic = shard.state.topic(name)
+    located = op.Located(topic.settings.partitions, [], [])
+    for _, partition in select(shard, [topic], request.partition, request.start, request.until):
+        cursor = op.Cursor(name, topic.id, partition.number, *span_of(partition, request.start, request.until))
+        located.cursors.append(cursor)
+        located.ends.append(partition.end)
+    return located
+
+
+def fetch(context: Context, request: op.Fetch) -> list[op.Slice]:
+    reads = [read for index, cursor in enumerate(request.cursors) if (read := _plan(context, index, cursor))]
+    if not reads and context.patient:
+        raise Wait(("topic", cursor.topic) for cursor in request.cursors)
+    size = max(1, min(request.size, MAX_FETCH))
+    if not context.readings:
+        try:
+            return _read(reads, size, wait=False)
+        except BlockingIOError:
+            pass
+    return context.slowly("fetch", partial(_read, reads, size, wait=True))
+
+
+def _plan(context: Context, index: int, cursor: op.Cursor) -> Read | None:
+    topic = context.shard.state.topics.get(cursor.topic)
+    if topic is None or topic.id != cursor.topic_id:
+        raise NotFound(f'Topic "{check_name("topic", cursor.topic)}" was deleted while it was being read.')
+    if cursor.partition >= topic.settings.partitions:
+        raise Invalid(f'Topic "{topic.name}" has no partition {cursor.partition}.')
+    partition = context.shard.partition(topic, cursor.partition)
+    if cursor.offset > partition.end:
+        raise Invalid(f"Offset {cursor.offset} is past the end of {_name(cursor)}, which is {partition.end}.")
+    if cursor.offset == op.OLDEST:
+        return index, cursor, partition
+    return (index, cursor, partition) if cursor.offset < min(partition.end, cursor.until) else None
+
+
+def _read(reads: list[Read], size: int, wait: bool) -> list[op.Slice]:
+    """Missing records are reported once nothing comes before them. This may run in a thread."""
+    slices: list[op.Slice] = []
+    for index, cursor, partition in reads:
+        span = cursor.span
+        if span.offset == op.OLDEST:
+            span = span._replace(offset=partition.start.offset)
+        try:
+            batches, following = partition.read(span, size, wait)
+        except Damaged as damage:
+            if slices:
+                break
+            raise _gone(cursor, partition, damage) from None
+        slices.append(op.Slice(index, batches, span.offset, following))
+        size -= len(batches) + _COST_OF_A_READ
+        if size <= 0:
+            break
+    return slices
+
+
+def _gone(cursor: op.Cursor, partition: Partition, damage: Damaged) -> RecordsGone:
+    first, end, cause = damage.first, damage.end, "damage"
+    if first < partition.start.offset:
+        end, cause = partition.start.offset, "retention"
+    end = min(end, cursor.until)
+    took = "Retention has deleted" if cause == "retention" else "Damage on the broker's disk has destroyed"
+    message = f"{took} {count_of(end - first, 'record')} of {_name(cursor)} (offsets {first} to {end - 1})."
+    return RecordsGone(message, cursor.topic, cursor.partition, first, end, cause)
+
+
+def _name(cursor: op.Cursor) -> str:
+    return f'partition {cursor.partition} of "{cursor.topic}"'

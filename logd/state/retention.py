@@ -1,0 +1,82 @@
+"""What a topic's retention settings mean for its partitions."""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+from logd.protocol.results import TopicSettings
+from logd.protocol.units import count_of
+from logd.state.model import Topic
+from logd.state.shard import Shard, logger
+from segments import retention
+from segments.partition import Partition, Start
+from segments.span import LATEST
+
+REPLAY_HOLD = 24 * 3_600_000  # a replay that makes no progress for this long stops holding retention
+_SEGMENTS_PER_LIMIT = 8  # deleted records stay on disk until their whole segment goes, so keep segments a small part
+
+
+@cache
+def segment_limits(settings: TopicSettings) -> tuple[int, int]:
+    """The size and the age at which a new segment begins."""
+    size, age = settings.segment_size, LATEST
+    if settings.retention_size is not None:
+        size = min(size, max(settings.retention_size // settings.partitions // _SEGMENTS_PER_LIMIT, 64 * 1024))
+    if settings.retention_ms is not None:
+        age = max(settings.retention_ms // _SEGMENTS_PER_LIMIT, 1000)
+    return size, age
+
+
+def survey(shard: Shard, topic: Topic, now: int) -> Callable[[], dict[Partition, Start]] | None:
+    """The reading that finds where the topic's partitions should start, or None if no limit has been passed."""
+    settings = topic.settings
+    if settings.retention_ms is None and settings.retention_size is None:
+        return None
+    cutoff = -1 if settings.retention_ms is None else now - settings.retention_ms
+    limit = settings.retention_size or LATEST
+    partitions = [each for each in shard.partitions(topic) if each.segments]
+    if sum(each.size for each in partitions) <= limit and all(each.start.arrival > cutoff for each in partitions):
+        return None
+    return partial(_find_starts, partitions, cutoff, limit, _holds(shard, topic, now))
+
+
+def trim(shard: Shard, topic: Topic, starts: dict[Partition, Start], now: int) -> None:
+    """Delete up to the surveyed starts, except where a replay has begun meanwhile."""
+    holds = _holds(shard, topic, now)
+    for partition, start in starts.items():
+        old = partition.start
+        if start == old or start.offset > holds.get(partition, LATEST):
+            continue
+        shard.store.trim(partition, start)
+        for group in shard.state.groups.values():
+            if topic.name in group.progress:
+                offset = group.progress[topic.name][partition.number].offset
+                if old.offset <= offset < start.offset:
+                    logger.warning(
+                        'Retention has overtaken group "%s" by %s in partition %d of "%s".',
+                        *(group.name, count_of(start.offset - offset, "record"), partition.number, topic.name),
+                    )
+
+
+def _find_starts(
+    partitions: list[Partition], cutoff: int, limit: int, holds: dict[Partition, int]
+) -> dict[Partition, Start]:
+    starts = {}
+    for each in partitions:
+        try:
+            due = each.start.arrival <= max(cutoff, 0)
+            starts[each] = retention.by_age(each, cutoff, holds.get(each, LATEST)) if due else each.start
+        except OSError as error:
+            logger.error("Retention cannot read partition %d, and goes on with the others: %s", each.number, error)
+    return retention.by_size(starts, limit, holds)
+
+
+def _holds(shard: Shard, topic: Topic, now: int) -> dict[Partition, int]:
+    """The lowest offset of each partition that a replay still needs."""
+    holds: dict[Partition, int] = {}
+    for group in shard.state.groups.values():
+        if group.replay and now - group.replay.progressed < REPLAY_HOLD:
+            for number, progress in enumerate(group.progress.get(topic.name, ())):
+                if progress.window:
+                    partition = shard.partition(topic, number)
+                    holds[partition] = min(holds.get(partition, LATEST), progress.window.offset)
+    return holds

@@ -1,0 +1,90 @@
+"""What a handler works on: the shard, and the call that it is serving."""
+
+import logging
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, TypeVar
+
+import msgspec
+
+from logd.state.entries import Entry, GroupChange, TopicChange
+from logd.state.model import State, Topic
+from segments.disk import Disk
+from segments.partition import Partition
+from segments.store import Store
+
+T = TypeVar("T")
+Subject = tuple[str, str]  # "topic" or "group", and its name
+
+logger = logging.getLogger("logd.broker")
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_entry = msgspec.msgpack.Decoder(Entry).decode
+
+
+class Shard:
+    """One state, its partitions, and the one journal that makes both durable."""
+
+    def __init__(self, disk: Disk, **options: int) -> None:
+        self.state = State()
+        self.store = Store(disk, self, **options)
+        self.changed: set[Subject] = set()  # since the broker last looked
+        self.room = 0  # the bytes that appends may take, as the broker last measured it
+
+    def record(self, entry: Entry) -> None:
+        """Apply an entry now. The broker lets nobody see its effect until it is durable."""
+        entry.apply(self.state)
+        self.store.note(_encode(entry))
+        if isinstance(entry, TopicChange):
+            self.changed.add(("topic", entry.topic))
+        elif isinstance(entry, GroupChange):
+            self.changed.add(("group", entry.group))
+
+    def partition(self, topic: Topic, number: int) -> Partition:
+        return self.store.partition(topic.id, number)
+
+    def partitions(self, topic: Topic) -> list[Partition]:
+        return [self.store.partition(topic.id, number) for number in range(topic.settings.partitions)]
+
+    def restore(self, state: bytes) -> None:
+        self.state = msgspec.msgpack.decode(state, type=State)
+
+    def redo(self, note: bytes) -> None:
+        _decode_entry(note).apply(self.state)
+
+    def capture(self) -> bytes:
+        return _encode(self.state)
+
+
+class Wait(Exception):
+    """Run the handler again when one of the subjects changes, or when the call's patience ends."""
+
+    def __init__(self, subjects: Iterable[Subject]) -> None:
+        self.subjects = set(subjects)
+
+
+class Slow(Exception):
+    """Do this reading away from the event loop, then run the handler again."""
+
+    def __init__(self, key: Hashable, reading: Callable[[], object]) -> None:
+        self.key = key
+        self.reading = reading
+
+
+class Context:
+    """One call's view of the world. It lasts through every run of the handler."""
+
+    __slots__ = ("client", "now", "patient", "readings", "shard")
+
+    def __init__(self, shard: Shard, now: int, client: str = "", patient: bool = False) -> None:
+        self.shard = shard
+        self.now = now
+        self.client = client
+        self.patient = patient  # whether the handler may raise Wait
+        self.readings: dict[Hashable, Any] = {}
+
+    def slowly(self, key: Hashable, reading: Callable[[], T]) -> T:
+        """The result of something that waits for the disk. The first time, this ends the run of the handler."""
+        if key not in self.readings:
+            raise Slow(key, reading)
+        result: T = self.readings[key]
+        return result

@@ -1,0 +1,104 @@
+"""Creating, changing, describing and deleting topics."""
+
+from uuid import uuid4
+
+from msgspec.structs import replace
+
+from logd.protocol import operations as op
+from logd.protocol.errors import Conflict, Invalid
+from logd.protocol.names import check_name
+from logd.protocol.results import MAX_RECORD_SIZE, PartitionInfo, TopicInfo, TopicSettings
+from logd.protocol.units import format_duration, format_size
+from logd.state.assignment import rebalance
+from logd.state.entries import TopicDeleted, TopicSet, Unsubscribed
+from logd.state.model import Topic
+from logd.state.shard import Context, Shard, logger
+
+# Each setting's name in a message, how its values are written, and its lowest and highest.
+_SETTINGS = {
+    "partitions": ("number of partitions", "{:,}".format, 1, 10_000),
+    "retention_ms": ("retention", format_duration, 1, 365_000 * 86_400_000),
+    "retention_size": ("retention size", format_size, 1000, 10**18),
+    "segment_size": ("segment size", format_size, 1000, 2 * 10**9),
+    "max_record_size": ("largest record size", format_size, 1, MAX_RECORD_SIZE),
+    "id_window": ("id window", "{:,}".format, 1, 10_000_000),
+}
+
+
+def open_topic(context: Context, request: op.OpenTopic) -> TopicSettings:
+    if request.topic not in context.shard.state.topics:
+        create_topic(context, op.CreateTopic(request.topic))
+    return context.shard.state.topics[request.topic].settings
+
+
+def create_topic(context: Context, request: op.CreateTopic) -> TopicInfo:
+    shard, name = context.shard, check_name("topic", request.topic)
+    topic = shard.state.topics.get(name)
+    if topic is None:
+        _set(shard, TopicSet(name, uuid4().hex, _changed(TopicSettings(), request)), "Created")
+    else:
+        wanted = _changed(topic.settings, request)
+        if differences := [each for each in _SETTINGS if getattr(wanted, each) != getattr(topic.settings, each)]:
+            raise Conflict(
+                f'Topic "{name}" exists with other settings ({_in_words(topic.settings, differences)}). '
+                f"To change them, use: logd topic set {name}"
+            )
+    return _describe(shard, shard.state.topics[name])
+
+
+def set_topic(context: Context, request: op.SetTopic) -> TopicInfo:
+    topic = context.shard.state.topic(request.topic)
+    settings = _changed(topic.settings, request)
+    if settings.partitions < topic.settings.partitions:
+        raise Conflict(
+            f'Topic "{topic.name}" has {topic.settings.partitions} partitions, and partitions cannot be removed. '
+            "Copy it to a new topic instead."
+        )
+    if settings != topic.settings:
+        _set(context.shard, TopicSet(topic.name, topic.id, settings), "Changed")
+    return _describe(context.shard, topic)
+
+
+def delete_topic(context: Context, request: op.DeleteTopic) -> None:
+    shard = context.shard
+    topic = shard.state.topic(request.topic)
+    for group in shard.state.groups.values():
+        if topic.name in group.progress:
+            shard.record(Unsubscribed(group.name, topic.name))
+    shard.record(TopicDeleted(topic.name))
+    shard.store.delete(topic.id)
+    logger.info('Deleted topic "%s" for %s.', topic.name, context.client)
+
+
+def describe_topics(context: Context, request: op.DescribeTopics) -> list[TopicInfo]:
+    state = context.shard.state
+    names = sorted(state.topics) if request.topic is None else [request.topic]
+    return [_describe(context.shard, state.topic(name)) for name in names]
+
+
+def _set(shard: Shard, entry: TopicSet, verb: str) -> None:
+    shard.record(entry)
+    logger.info('%s topic "%s" (%s).', verb, entry.topic, _in_words(entry.settings, list(_SETTINGS)[:3]))
+    for group in shard.state.groups.values():
+        rebalance(shard, group)
+
+
+def _changed(settings: TopicSettings, request: op.TopicChange) -> TopicSettings:
+    for name, value in request.changes().items():
+        words, show, lowest, highest = _SETTINGS[name]
+        if value is not None and not lowest <= value <= highest:
+            raise Invalid(f"A topic's {words} must be from {show(lowest)} to {show(highest)}, not {show(value)}.")
+    return replace(settings, **request.changes())
+
+
+def _in_words(settings: TopicSettings, names: list[str]) -> str:
+    values = [(_SETTINGS[name], getattr(settings, name)) for name in names]
+    return ", ".join(f"{words}: {'no limit' if value is None else show(value)}" for (words, show, *_), value in values)
+
+
+def _describe(shard: Shard, topic: Topic) -> TopicInfo:
+    partitions = [
+        PartitionInfo(each.number, each.start.offset, each.end, each.size) for each in shard.partitions(topic)
+    ]
+    groups = sorted(group.name for group in shard.state.groups.values() if topic.name in group.progress)
+    return TopicInfo(topic.name, topic.settings, partitions, groups)
