@@ -1,0 +1,123 @@
+"""The broker: it runs each request's handler, and owns the tasks that work behind them."""
+
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import trio
+
+from logd.broker.calls import Call, Peer, Waiting
+from logd.broker.commits import Commits
+from logd.broker.keeper import Keeper
+from logd.broker.sessions import Sessions
+from logd.broker.sweeper import sweep
+from logd.protocol.errors import Error
+from logd.protocol.operations import Fetch, Heartbeat, Join, Request
+from logd.state.handlers import HANDLERS
+from logd.state.shard import Context, Shard, Slow, Wait, logger
+
+TICK_SECONDS = 0.1
+MAX_WAIT_SECONDS = 60
+_READING_THREADS = 4
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Broker:
+    """Listeners `submit` the requests that have arrived, then call `settle` once for them all."""
+
+    def __init__(self, shard: Shard, nursery: trio.Nursery, clock: Callable[[], int]) -> None:
+        self.shard = shard
+        self.commits = Commits(shard.store.journal)
+        self.keeper = Keeper(shard, self.commits)
+        self.sessions = Sessions(shard)
+        self._clock = clock
+        self._nursery = nursery
+        self._waiting = Waiting()
+        self._readers = trio.CapacityLimiter(_READING_THREADS)
+        nursery.start_soon(self.commits.run)
+        nursery.start_soon(self.keeper.run)
+        nursery.start_soon(self._tick)
+        nursery.start_soon(sweep, shard, clock, self.settle)
+
+    def submit(self, peer: Peer, id: int, request: Request[Any], wait_ms: int = 0) -> None:
+        deadline = trio.current_time() + min(wait_ms / 1000, MAX_WAIT_SECONDS) if wait_ms else 0.0
+        if type(request) is Heartbeat:
+            self.sessions.heard(request.group, request.member, peer)
+        self._run(Call(peer, id, request, Context(self.shard, 0, peer.client, patient=wait_ms > 0), deadline))
+
+    def settle(self) -> None:
+        """Wake the calls that were waiting for what has changed, and commit."""
+        shard = self.shard
+        while shard.changed:
+            changed, shard.changed = shard.changed, set()
+            for call in self._waiting.take_changed(changed):
+                self._run(call)
+        self.commits.flush()
+        self.keeper.prompt()
+
+    def _run(self, call: Call) -> None:
+        peer, request, context = call.peer, call.request, call.context
+        if peer.closed:
+            return
+        context.now = self._clock()
+        result: object
+        try:
+            # A reader that does not take its replies is given no more records to hold.
+            result = [] if type(request) is Fetch and peer.congested else HANDLERS[type(request)](context, request)
+        except Wait as wait:
+            self._waiting.add(call, wait.subjects)
+            return
+        except Slow as slow:
+            self._nursery.start_soon(self._read_slowly, call, slow)
+            return
+        except Exception as error:
+            result = _as_reply(error, request)
+        if type(request) is Join:
+            self.sessions.heard(request.group, request.member, peer)
+        peer.answer(call.id, result)
+
+    async def _read_slowly(self, call: Call, slow: Slow) -> None:
+        try:
+            call.context.readings[slow.key] = await trio.to_thread.run_sync(slow.reading, limiter=self._readers)
+        except Exception as error:
+            call.peer.answer(call.id, _as_reply(error, call.request))
+        else:
+            self._run(call)
+        self.settle()
+
+    async def _tick(self) -> None:
+        while True:
+            await trio.sleep(TICK_SECONDS)
+            self.sessions.tick(TICK_SECONDS)
+            for call in self._waiting.take_overdue(trio.current_time()):
+                call.context.patient = False
+                self._run(call)
+            self.settle()
+
+
+@asynccontextmanager
+async def open_broker(shard: Shard, clock: Callable[[], int] = wall_clock) -> AsyncIterator[Broker]:
+    """Run a broker on a shard. Leaving normally ends with a checkpoint; an error or a cancellation is like a crash."""
+    try:
+        async with trio.open_nursery() as nursery:
+            broker = Broker(shard, nursery, clock)
+            yield broker
+            await broker.keeper.catch_up(checkpoint=True)
+            nursery.cancel_scope.cancel()
+    finally:
+        shard.store.close()
+
+
+def _as_reply(error: Exception, request: Request[Any]) -> Error:
+    """The boundary that keeps one request's failure from ending the broker."""
+    if isinstance(error, Error):
+        return error
+    if isinstance(error, OSError):
+        logger.error("A read failed: %s", error)
+        return Error(f"The broker cannot read its data folder ({error.strerror}). See its log.")
+    logger.error("A fault in logd failed a request (%s).", type(request).__name__, exc_info=error)
+    return Error("A fault in the broker failed this request. See its log.")

@@ -1,0 +1,75 @@
+"""Behind the journal: writing segments out, removing files, checkpoints, and watching the disk's free space."""
+
+import trio
+
+from logd.broker.commits import Commits
+from logd.state.shard import Shard, logger
+from segments.disk import is_exhausted
+from segments.upkeep import Upkeep
+
+WRITE_OUT_AT = 4 * 1024 * 1024
+MAX_BUFFERED = 32 * 1024 * 1024
+IDLE_SECONDS = 0.5
+
+
+class Keeper:
+    def __init__(self, shard: Shard, commits: Commits) -> None:
+        self._shard = shard
+        self._store = shard.store
+        self._commits = commits
+        self._owed: Upkeep | None = None
+        self._stuck = False  # for want of space or descriptors
+        self._full = False
+        self._due = trio.Event()
+        self._turn = trio.Lock()
+        self._measure()
+
+    @property
+    def behind(self) -> bool:
+        """Whether taking in more requests would let memory or the journal grow past their bounds."""
+        store = self._store
+        return (store.buffered > MAX_BUFFERED or store.journal.used > 2 * store.journal_size) and not self._stuck
+
+    def prompt(self) -> None:
+        if self._store.buffered >= WRITE_OUT_AT or (self._store.checkpoint_due(self._full) and not self._stuck):
+            self._due.set()
+
+    async def run(self) -> None:
+        journal = self._store.journal
+        while True:
+            used = journal.used
+            with trio.move_on_after(IDLE_SECONDS):
+                await self._due.wait()
+            self._due = trio.Event()
+            if journal.used == used and journal.ends_with_data:
+                journal.pad()
+            await self.catch_up()
+
+    async def catch_up(self, checkpoint: bool = False) -> None:
+        """Do what is owed. Work that a full disk or a cancellation interrupts stays owed."""
+        async with self._turn:
+            store = self._store
+            if work := self._owed:
+                work.absorb(store.upkeep())
+            else:
+                checkpoint = checkpoint or store.checkpoint_due(self._full)
+                work = self._owed = store.checkpoint() if checkpoint else store.upkeep()
+            await self._commits.durable()
+            try:
+                if work.removals or work.writes or work.snapshot:
+                    await trio.to_thread.run_sync(work.run)
+                self._owed, self._stuck = None, False
+            except OSError as error:
+                if not is_exhausted(error):
+                    raise
+                self._stuck = True
+            self._measure()
+
+    def _measure(self) -> None:
+        self._shard.room = 0 if self._stuck else self._store.room()
+        if self._full != (self._shard.room <= 0):
+            self._full = not self._full
+            if self._full:
+                logger.error("The disk is nearly full. Appends are refused until there is room; all else goes on.")
+            else:
+                logger.info("The disk has room again. Appends are accepted.")

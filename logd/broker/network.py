@@ -1,0 +1,182 @@
+"""Sockets, for any protocol. One task watches them all, so that each round of requests shares one sync."""
+
+import errno
+import ipaddress
+import os
+import selectors
+import socket
+from collections.abc import Callable
+from typing import Protocol
+
+import trio
+
+from logd.broker.broker import Broker
+from logd.protocol.addresses import Address
+from logd.protocol.errors import Error
+from logd.state.shard import logger
+
+MAX_UNSENT = 2 * 1024 * 1024  # a connection that owes more than this is not read from
+_RECEIVE = 1024 * 1024
+
+
+class Conversation(Protocol):
+    """A protocol's side of one connection."""
+
+    def received(self, data: memoryview) -> None:
+        """Take in bytes, if any, and serve requests for as long as `ready`."""
+
+    @property
+    def ready(self) -> bool:
+        """Whether there is room for another request."""
+
+    def ended(self) -> None: ...
+
+
+def listen(address: Address) -> socket.socket:
+    try:
+        family, *_, resolved = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)[0]
+        if not ipaddress.ip_address(resolved[0]).is_loopback:
+            raise Error(f"logd has no access control, so it listens only on loopback, not on {address.host}.")
+        return socket.create_server(resolved, family=family, backlog=socket.SOMAXCONN)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise Error(
+                f"{address} is in use. Stop what is listening there, or choose another with --listen."
+            ) from None
+        cause = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
+        raise Error(f"Cannot listen on {address} ({cause}). Choose another address with --listen.") from None
+
+
+class Network:
+    def __init__(self, broker: Broker) -> None:
+        self.broker = broker
+        self.selector = selectors.DefaultSelector()
+        self.connections: set[Connection] = set()
+        self.scratch = memoryview(bytearray(_RECEIVE))
+        self._resting: list[selectors.SelectorKey] = []
+
+    def serve(self, listener: socket.socket, converse: Callable[["Connection"], Conversation]) -> None:
+        listener.setblocking(False)
+        self.selector.register(listener, selectors.EVENT_READ, lambda _: self._accept(listener, converse))
+
+    async def run(self) -> None:
+        """Serve until cancelled, and then close every connection."""
+        broker, selector = self.broker, self.selector
+        try:
+            while True:
+                await trio.lowlevel.wait_readable(selector.fileno())
+                for key, events in selector.select(0):
+                    key.data(events)
+                broker.settle()
+                if broker.keeper.behind:
+                    await broker.keeper.catch_up()
+        finally:
+            for connection in self.connections:
+                connection.abandon()
+            selector.close()
+
+    def release(self, connection: "Connection") -> None:
+        self.connections.remove(connection)
+        while self._resting:
+            key = self._resting.pop()
+            self.selector.register(key.fileobj, key.events, key.data)
+
+    def _accept(self, listener: socket.socket, converse: Callable[["Connection"], Conversation]) -> None:
+        try:
+            sock, address = listener.accept()
+            self.connections.add(Connection(self, sock, Address(*address[:2]), converse))
+        except OSError as error:
+            if error.errno in (errno.EMFILE, errno.ENFILE) and self.connections:
+                logger.error("Out of file descriptors: no connection is accepted until one closes.")
+                self._resting.append(self.selector.unregister(listener))
+
+
+class Connection:
+    def __init__(
+        self, network: Network, sock: socket.socket, address: Address, converse: Callable[["Connection"], Conversation]
+    ) -> None:
+        sock.setblocking(False)
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.address = address
+        self.closed = False
+        self.unsent = 0  # held for a sync, or waiting for the client to read
+        self._network = network
+        self._hold = network.broker.commits.hold
+        self._socket = sock
+        self._out = bytearray()
+        self._events = 0
+        self._paused = False
+        self._conversation = converse(self)
+        self._watch()
+
+    def send(self, data: bytes) -> None:
+        """Send bytes once everything that they could tell of is durable."""
+        self.unsent += len(data)
+        self._hold(self._release, data)
+
+    def close(self) -> None:
+        if not self.closed:
+            self.closed = True
+            self._watch()
+            self._socket.close()
+            self._network.release(self)
+            self._conversation.ended()
+
+    def abandon(self) -> None:
+        """Close because the broker is stopping. The members on this connection stay in their groups."""
+        self.closed = True
+        self._socket.close()
+
+    def _on_ready(self, events: int) -> None:
+        """The boundary that keeps one connection's failure from ending the broker."""
+        scratch, size = self._network.scratch, 0
+        try:
+            if self._out:
+                del self._out[: self._write(self._out)]
+            if events & selectors.EVENT_READ and not (size := self._socket.recv_into(scratch)):
+                raise ConnectionResetError
+            self._conversation.received(scratch[:size])
+            self._paused = not self._conversation.ready
+            self._watch()
+        except BlockingIOError:
+            pass
+        except OSError:
+            self.close()
+        except Exception:
+            logger.exception("A fault in logd ended the connection from %s.", self.address)
+            self.close()
+
+    def _release(self, data: bytes) -> None:
+        if self.closed:
+            return
+        try:
+            sent = 0 if self._out else self._write(data)
+        except OSError:
+            self.close()
+            return
+        if sent < len(data) or self._paused:
+            self._out += memoryview(data)[sent:]
+            self._watch()
+
+    def _write(self, data: bytes | bytearray) -> int:
+        try:
+            sent = self._socket.send(data)
+        except BlockingIOError:
+            return 0
+        self.unsent -= sent
+        return sent
+
+    def _watch(self) -> None:
+        """A paused connection that has room again asks to be told it can write, which resumes it in the next round."""
+        events = 0
+        if not self.closed:
+            if not self._paused:
+                events |= selectors.EVENT_READ
+            if self._out or (self._paused and self._conversation.ready):
+                events |= selectors.EVENT_WRITE
+        if events != self._events:
+            if self._events:
+                self._network.selector.unregister(self._socket)
+            if events:
+                self._network.selector.register(self._socket, events, self._on_ready)
+            self._events = events

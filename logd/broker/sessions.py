@@ -1,0 +1,47 @@
+"""Which members are still there. A member leaves when its connection closes or it falls silent."""
+
+from dataclasses import dataclass
+
+from logd.broker.calls import Peer
+from logd.protocol.operations import SESSION_SECONDS
+from logd.state import members
+from logd.state.shard import Shard
+
+RETURN_SECONDS = 3  # after a restart, for members to reconnect and go on where they were
+
+
+@dataclass
+class _Session:
+    peer: Peer | None
+    seconds_left: float
+
+
+class Sessions:
+    """Time is counted in ticks, so that a broker which was itself paused does not blame its members."""
+
+    def __init__(self, shard: Shard) -> None:
+        self._shard = shard
+        self._sessions = {
+            (group.name, id): _Session(None, RETURN_SECONDS)
+            for group in shard.state.groups.values()
+            for id in group.members
+        }
+
+    def heard(self, group: str, member: str, peer: Peer) -> None:
+        known = self._shard.state.groups.get(group)
+        if known and member in known.members:
+            self._sessions[group, member] = _Session(peer, SESSION_SECONDS)
+
+    def tick(self, seconds: float) -> None:
+        for key, session in list(self._sessions.items()):
+            session.seconds_left -= seconds
+            if session.seconds_left <= 0:
+                self._end(key, "it fell silent")
+
+    def closed(self, peer: Peer) -> None:
+        for key in [key for key, session in self._sessions.items() if session.peer is peer]:
+            self._end(key, "its connection closed")
+
+    def _end(self, key: tuple[str, str], reason: str) -> None:
+        del self._sessions[key]
+        members.remove(self._shard, *key, reason)

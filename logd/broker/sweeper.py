@@ -1,0 +1,29 @@
+"""The sweeper: each second, it applies every topic's retention."""
+
+from collections.abc import Callable
+
+import trio
+
+from logd.state import appends, retention
+from logd.state.shard import Shard, logger
+
+SWEEP_SECONDS = 1.0
+
+
+async def sweep(shard: Shard, clock: Callable[[], int], settle: Callable[[], None]) -> None:
+    while True:
+        await trio.sleep(SWEEP_SECONDS)
+        for topic in list(shard.state.topics.values()):
+            if shard.state.topics.get(topic.name) is not topic:
+                continue
+            appends.forget(shard, topic, clock())
+            settings = topic.settings
+            if survey := retention.survey(shard, topic, clock()):
+                try:
+                    starts = await trio.to_thread.run_sync(survey)
+                except OSError as error:
+                    logger.error('Retention cannot read topic "%s", and goes on with the others: %s', topic.name, error)
+                    continue
+                if shard.state.topics.get(topic.name) is topic and topic.settings == settings:
+                    retention.trim(shard, topic, starts, clock())
+        settle()

@@ -1,0 +1,1 @@
+"""The listener for logd's own protocol."""

@@ -1,0 +1,87 @@
+"""One client's connection: frames in, calls to the broker, frames out."""
+
+from importlib.metadata import version
+
+from logd.broker.broker import Broker
+from logd.broker.network import MAX_UNSENT, Connection
+from logd.protocol import frames
+from logd.protocol.errors import Invalid
+from logd.protocol.frames import BadRequest, FrameReader, pack_reply, unpack_request
+from logd.protocol.names import as_name
+from logd.protocol.operations import Hello
+from logd.state.shard import logger
+
+RELEASE = version("logd")
+_MAX_UNANSWERED = 4 * 1024 * 1024  # bytes of requests, each counted with what it costs to keep
+_COST_OF_A_CALL = 1024
+
+
+class NativeConversation:
+    def __init__(self, broker: Broker, connection: Connection) -> None:
+        self.client = ""
+        self._broker = broker
+        self._connection = connection
+        self._frames = FrameReader(frames.MAX_HELLO)
+        self._costs: dict[int, int] = {}
+        self._unanswered = 0
+        self._refused = False
+
+    @property
+    def closed(self) -> bool:
+        return self._connection.closed
+
+    @property
+    def congested(self) -> bool:
+        return self._connection.unsent > MAX_UNSENT
+
+    @property
+    def ready(self) -> bool:
+        return self._connection.unsent <= MAX_UNSENT and self._unanswered <= _MAX_UNANSWERED and not self._refused
+
+    def received(self, data: memoryview) -> None:
+        self._frames.buffer += data
+        try:
+            while self._frames.buffer and self.ready and (body := self._frames.next()) is not None:
+                self._serve(body)
+        except Invalid as error:
+            logger.warning("Closed the connection from %s. %r", self.client or self._connection.address, str(error))
+            self._refused = True
+            self._connection.send(pack_reply(0, error))
+            self._broker.commits.hold(Connection.close, self._connection)
+
+    def answer(self, id: int, result: object) -> None:
+        self._unanswered -= self._costs.pop(id, 0)
+        self._connection.send(pack_reply(id, result))
+
+    def ended(self) -> None:
+        self._broker.sessions.closed(self)
+
+    def _serve(self, body: bytearray) -> None:
+        try:
+            frame = unpack_request(body)
+        except BadRequest as error:
+            if not self.client:
+                raise Invalid(str(error)) from None
+            self._connection.send(pack_reply(error.id, Invalid(str(error))))
+            return
+        id, request = frame.id, frame.request
+        if isinstance(request, Hello):
+            self._greet(id, request)
+        elif not self.client:
+            raise Invalid("A connection must begin with Hello.")
+        elif id in self._costs:
+            raise Invalid(f"Two unanswered requests have the id {id}.")
+        else:
+            cost = self._costs[id] = len(body) + _COST_OF_A_CALL
+            self._unanswered += cost
+            self._broker.submit(self, id, request, frame.wait_ms)
+
+    def _greet(self, id: int, hello: Hello) -> None:
+        if hello.version != frames.VERSION:
+            raise Invalid(
+                f"The client speaks version {hello.version} of the protocol and this broker version {frames.VERSION}. "
+                "Upgrade the older one."
+            )
+        self.client = as_name(hello.client)
+        self._frames.limit = frames.MAX_FRAME
+        self._connection.send(pack_reply(id, RELEASE))
