@@ -1,0 +1,33 @@
+"""logd, an append-only log broker. This is its Python client: start with `connect` or `connect_async`."""
+
+from logd.client.asynchronous import AsyncClient, AsyncConsumer, AsyncProducer, AsyncReader, connect_async
+from logd.client.blocking import Client, Consumer, Producer, Reader, connect
+from logd.client.outbox import Stored
+from logd.protocol.errors import Conflict, Error, Invalid, NotFound, Overloaded, RecordsGone, Unavailable
+from logd.protocol.results import GroupInfo, Plan, TopicInfo
+from segments.record import Record
+
+__all__ = [
+    "AsyncClient",
+    "AsyncConsumer",
+    "AsyncProducer",
+    "AsyncReader",
+    "Client",
+    "Conflict",
+    "Consumer",
+    "Error",
+    "GroupInfo",
+    "Invalid",
+    "NotFound",
+    "Overloaded",
+    "Plan",
+    "Producer",
+    "Reader",
+    "Record",
+    "RecordsGone",
+    "Stored",
+    "TopicInfo",
+    "Unavailable",
+    "connect",
+    "connect_async",
+]

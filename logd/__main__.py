@@ -1,0 +1,3 @@
+from logd.cli import main
+
+main()

@@ -1,0 +1,223 @@
+"""The async client, for trio and asyncio."""
+
+import weakref
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from datetime import datetime
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+
+from logd.client import commands
+from logd.client.bundle import Headers, Key, TooLarge
+from logd.client.core import Core, seconds
+from logd.client.drivers.loops import LoopDriver
+from logd.client.feed import Feed
+from logd.client.membership import Membership
+from logd.client.options import Compression, ConsumerOptions, ReadOptions
+from logd.client.outbox import Outbox, Stored
+from logd.client.reading import Reading
+from logd.client.run import AsyncRecords, Run
+from logd.client.session import Flow, Session
+from logd.protocol.errors import Error
+from logd.protocol.units import Duration
+from segments.record import Record
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def connect_async(url: str | None = None, *, name: str | None = None, timeout: Duration = 30) -> "AsyncClient":
+    """As `connect`, for use in `async with`."""
+    return AsyncClient(url, name, timeout)
+
+
+def _method(
+    command: Callable[Concatenate[Session, P], Flow[T]],
+) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
+    @wraps(command)
+    async def method(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await client._driver.run(command(client._core.session, *args, **kwargs))
+
+    return method
+
+
+class AsyncClient:
+    """A connection that comes back by itself. The tasks of one event loop may share it.
+
+    A cancelled call may still take effect. Leaving a block stores what is unsent, also under cancellation.
+    """
+
+    def __init__(self, url: str | None, name: str | None, timeout: Duration) -> None:
+        self._core = Core(url, name, timeout)
+        self._entered: LoopDriver | None = None
+
+    @property
+    def _driver(self) -> LoopDriver:
+        if self._entered is None:
+            raise Error("This client is not connected. Use it as: async with logd.connect_async() as log")
+        return self._entered
+
+    async def __aenter__(self) -> Self:
+        self._entered = LoopDriver(self._core)
+        try:
+            await self._driver.run(self._core.connect())
+        except BaseException:
+            self._driver.close()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        try:
+            await self._driver.finish(self._core.close())
+        finally:
+            self._driver.close()
+
+    async def append(
+        self,
+        topic: str,
+        value: object,
+        *,
+        key: Key | None = None,
+        headers: Headers | None = None,
+        time: datetime | None = None,
+        id: Key | None = None,
+        timeout: Duration | None = None,
+    ) -> Stored:
+        """Append one record, and return once it is on disk. Appends from other tasks share its batch."""
+        limit = None if timeout is None else seconds(timeout)
+        return await self._driver.run(self._core.outbox(topic).append((value, key, headers, time, id), limit))
+
+    def producer(self, topic: str, *, compression: Compression | None = None) -> "AsyncProducer":
+        """Append many records, in batches. All are on disk when its `async with` block ends."""
+        return AsyncProducer(self._core, self._driver, Outbox(self._core.session, topic, compression))
+
+    def read(self, topic: str, **options: Unpack[ReadOptions]) -> "AsyncReader":
+        """The records from `start` up to `until`, or up to the present end. No group moves."""
+        return AsyncReader(self._core, self._driver, Reading(self._core.session, topic, **options))
+
+    def consumer(
+        self, topic: str | Sequence[str], *, group: str, **options: Unpack[ConsumerOptions]
+    ) -> "AsyncConsumer":
+        """Join a group, to get this member's share of what the group has not processed."""
+        return AsyncConsumer(self._core, self._driver, Membership(self._core.session, topic, group, **options))
+
+    create_topic = _method(commands.create_topic)
+    set_topic = _method(commands.set_topic)
+    delete_topic = _method(commands.delete_topic)
+    topic = _method(commands.topic)
+    topics = _method(commands.topics)
+    create_group = _method(commands.create_group)
+    set_group = _method(commands.set_group)
+    delete_group = _method(commands.delete_group)
+    group = _method(commands.group)
+    groups = _method(commands.groups)
+    seek = _method(commands.seek)
+    replay = _method(commands.replay)
+    cancel_replay = _method(commands.cancel_replay)
+
+
+class AsyncProducer:
+    """Sends records in the background. After a failure it stores nothing more, and every call raises that failure."""
+
+    def __init__(self, core: Core, driver: LoopDriver, outbox: Outbox) -> None:
+        self._core = core
+        self._driver = driver
+        self._outbox = outbox
+
+    async def __aenter__(self) -> Self:
+        await self._driver.run(self._core.open_producer(self._outbox))
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        await self._driver.finish(self._core.close_producer(self._outbox, error))
+
+    @property
+    def stored(self) -> int:
+        """How many of the records, from the first on, are confirmed to be on disk."""
+        return self._outbox.stored
+
+    @property
+    def duplicates(self) -> int:
+        """How many of those had an id that the topic already knew."""
+        return self._outbox.duplicates
+
+    async def send(
+        self,
+        value: object,
+        *,
+        key: Key | None = None,
+        headers: Headers | None = None,
+        time: datetime | None = None,
+        id: Key | None = None,
+    ) -> None:
+        """Queue one record. This waits only when the broker is several megabytes behind."""
+        try:
+            if self._outbox.open.add(value, key, headers, time, id):
+                return
+        except TooLarge:
+            await self._driver.run(self._outbox.add_again((value, key, headers, time, id)))
+        await self._driver.run(self._outbox.attend())
+        await self._driver.loop.pause()
+
+    async def flush(self) -> None:
+        """Wait until every record sent so far is on disk."""
+        await self._driver.run(self._outbox.flush())
+
+
+class AsyncReader:
+    """Records to loop over, one by one or in `batches()`. One task at a time may loop."""
+
+    def __init__(self, core: Core, driver: LoopDriver, feed: Feed) -> None:
+        self._core = core
+        self._driver = driver
+        self._feed = feed
+        self._started = False
+        weakref.finalize(self, feed.stop).atexit = False
+
+    async def __aenter__(self) -> Self:
+        if not self._started:
+            await self._driver.run(self._core.open_feed(self._feed))
+            self._started = True
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._driver.finish(self._feed.close())
+
+    def __aiter__(self) -> AsyncIterator[Record]:
+        self._feed.rewind()
+        return AsyncRecords(lambda: self._next_run(whole=False))
+
+    def batches(self) -> AsyncIterator[list[Record]]:
+        """Lists of consecutive records of one partition. A list is processed when the loop asks for the next."""
+        self._feed.rewind()
+        return _Batches(self)
+
+    @property
+    def remaining(self) -> int:
+        """The offsets between the loop and the end as it was when reading began."""
+        return self._feed.remaining
+
+    def stop(self) -> None:
+        """End the loop after the current record."""
+        self._feed.stop()
+
+    async def _next_run(self, whole: bool) -> Run:
+        self._feed.asked_for_more()
+        await self.__aenter__()
+        if run := await self._driver.run(self._feed.next_run(whole), pause=True):
+            return run
+        raise StopAsyncIteration
+
+
+class AsyncConsumer(AsyncReader):
+    """A member of a group. Leaving its block stores the offset of what the loop has processed, and leaves the group."""
+
+
+class _Batches:
+    def __init__(self, reader: AsyncReader) -> None:
+        self._reader = reader
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> list[Record]:
+        return (await self._reader._next_run(whole=True)).take_all()

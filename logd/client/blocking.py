@@ -1,0 +1,234 @@
+"""The blocking client."""
+
+import atexit
+import os
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from functools import wraps
+from itertools import chain
+from typing import Concatenate, ParamSpec, Self, TypeVar, Unpack
+
+from logd.client import commands
+from logd.client.bundle import Headers, Key, TooLarge
+from logd.client.core import Core, seconds
+from logd.client.drivers.threads import ThreadDriver
+from logd.client.feed import Feed
+from logd.client.membership import Membership
+from logd.client.options import Compression, ConsumerOptions, ReadOptions
+from logd.client.outbox import Outbox, Stored
+from logd.client.reading import Reading
+from logd.client.run import Run
+from logd.client.session import Flow, Session, logger
+from logd.protocol.errors import Error
+from logd.protocol.units import Duration
+from segments.record import Record
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_open_clients: set["Client"] = set()
+
+
+def connect(url: str | None = None, *, name: str | None = None, timeout: Duration = 30) -> "Client":
+    """Connect to the broker at `url`, else at LOGD_URL, else at logd://127.0.0.1:7420.
+
+    `name` is what the broker calls this client. `timeout` bounds each request, with all its retries.
+    """
+    return Client(url, name, timeout)
+
+
+def _method(command: Callable[Concatenate[Session, P], Flow[T]]) -> Callable[Concatenate["Client", P], T]:
+    @wraps(command)
+    def method(client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return client._driver.run(command(client._core.session, *args, **kwargs))
+
+    return method
+
+
+class Client:
+    """A connection that comes back by itself. Threads may share it, and a forked child gets its own."""
+
+    def __init__(self, url: str | None, name: str | None, timeout: Duration) -> None:
+        self._core = Core(url, name, timeout)
+        self._driver = ThreadDriver(self._core)
+        try:
+            self._driver.run(self._core.connect())
+        except BaseException:
+            self._driver.close()
+            raise
+        _open_clients.add(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Store whatever is unsent, leave every group, and disconnect."""
+        _open_clients.discard(self)
+        try:
+            self._driver.run(self._core.close())
+        finally:
+            self._driver.close()
+
+    def append(
+        self,
+        topic: str,
+        value: object,
+        *,
+        key: Key | None = None,
+        headers: Headers | None = None,
+        time: datetime | None = None,
+        id: Key | None = None,
+        timeout: Duration | None = None,
+    ) -> Stored:
+        """Append one record, and return once it is on disk. Appends from other threads share its batch."""
+        limit = None if timeout is None else seconds(timeout)
+        return self._driver.run(self._core.outbox(topic).append((value, key, headers, time, id), limit))
+
+    def producer(self, topic: str, *, compression: Compression | None = None) -> "Producer":
+        """Append many records, in batches. All are on disk when its with block ends."""
+        return Producer(self._core, self._driver, Outbox(self._core.session, topic, compression))
+
+    def read(self, topic: str, **options: Unpack[ReadOptions]) -> "Reader":
+        """The records from `start` up to `until`, or up to the present end. No group moves."""
+        return Reader(self._core, self._driver, Reading(self._core.session, topic, **options))
+
+    def consumer(self, topic: str | Sequence[str], *, group: str, **options: Unpack[ConsumerOptions]) -> "Consumer":
+        """Join a group, to get this member's share of what the group has not processed."""
+        return Consumer(self._core, self._driver, Membership(self._core.session, topic, group, **options))
+
+    create_topic = _method(commands.create_topic)
+    set_topic = _method(commands.set_topic)
+    delete_topic = _method(commands.delete_topic)
+    topic = _method(commands.topic)
+    topics = _method(commands.topics)
+    create_group = _method(commands.create_group)
+    set_group = _method(commands.set_group)
+    delete_group = _method(commands.delete_group)
+    group = _method(commands.group)
+    groups = _method(commands.groups)
+    seek = _method(commands.seek)
+    replay = _method(commands.replay)
+    cancel_replay = _method(commands.cancel_replay)
+
+
+class Producer:
+    """Sends records in the background. After a failure it stores nothing more, and every call raises that failure."""
+
+    def __init__(self, core: Core, driver: ThreadDriver, outbox: Outbox) -> None:
+        self._core = core
+        self._driver = driver
+        self._lock = driver.lock
+        self._outbox = outbox
+        driver.run(core.open_producer(outbox))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._driver.run(self._core.close_producer(self._outbox, error))
+
+    @property
+    def stored(self) -> int:
+        """How many of the records, from the first on, are confirmed to be on disk."""
+        return self._outbox.stored
+
+    @property
+    def duplicates(self) -> int:
+        """How many of those had an id that the topic already knew."""
+        return self._outbox.duplicates
+
+    def send(
+        self,
+        value: object,
+        *,
+        key: Key | None = None,
+        headers: Headers | None = None,
+        time: datetime | None = None,
+        id: Key | None = None,
+    ) -> None:
+        """Queue one record. This waits only when the broker is several megabytes behind."""
+        with self._lock:
+            try:
+                if self._outbox.open.add(value, key, headers, time, id):
+                    return
+            except TooLarge:
+                self._driver.drive(self._outbox.add_again((value, key, headers, time, id)))
+            self._driver.drive(self._outbox.attend(), listen=True)
+
+    def flush(self) -> None:
+        """Wait until every record sent so far is on disk."""
+        self._driver.run(self._outbox.flush())
+
+    def close(self) -> None:
+        self._driver.run(self._core.close_producer(self._outbox))
+
+
+class Reader:
+    """Records to loop over, one by one or in `batches()`. One thread at a time may loop."""
+
+    def __init__(self, core: Core, driver: ThreadDriver, feed: Feed) -> None:
+        self._driver = driver
+        self._feed = feed
+        driver.run(core.open_feed(feed))
+        weakref.finalize(self, feed.stop).atexit = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __iter__(self) -> Iterator[Record]:
+        return chain.from_iterable(self._runs(whole=False))
+
+    def batches(self) -> Iterator[list[Record]]:
+        """Lists of consecutive records of one partition. A list is processed when the loop asks for the next."""
+        return map(Run.take_all, self._runs(whole=True))
+
+    @property
+    def remaining(self) -> int:
+        """The offsets between the loop and the end as it was when reading began."""
+        with self._driver.lock:
+            return self._feed.remaining
+
+    def stop(self) -> None:
+        """End the loop after the current record. Any thread, or a signal handler, may call this."""
+        self._feed.stop()
+        self._driver.poke()
+
+    def close(self) -> None:
+        self._driver.run(self._feed.close())
+
+    def _runs(self, whole: bool) -> Iterator[Run]:
+        self._feed.rewind()
+        while run := self._driver.run(self._feed.next_run(whole), listen=True):
+            yield run
+
+
+class Consumer(Reader):
+    """A member of a group. Closing it stores the offset of what the loop has processed, and leaves the group."""
+
+
+@atexit.register
+def _close_open_clients() -> None:
+    for client in list(_open_clients):
+        try:
+            client.close()
+        except Error as error:
+            logger.error("At exit: %s", error)
+
+
+def _separate_from_parent() -> None:
+    for client in _open_clients:
+        parent = client._core
+        parent.disown()
+        client._driver.abandon()
+        client._core = Core(parent.session.where, parent.session.name, parent.session.timeout)
+        client._driver = ThreadDriver(client._core)
+
+
+os.register_at_fork(after_in_child=_separate_from_parent)

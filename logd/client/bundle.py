@@ -1,0 +1,150 @@
+"""The records of one append request, sorted into partitions and batches as they come. Compiled."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Final, final
+from uuid import UUID
+
+import msgspec
+from librt.time import time as seconds_now
+from mypy_extensions import i64
+
+from logd.protocol.errors import Error, Invalid
+from logd.protocol.operations import MAX_ID
+from logd.protocol.partitioner import partition_of
+from logd.protocol.units import format_size, to_timestamp
+from segments.batch import Builder
+from segments.record import pack_headers
+
+Key = str | bytes | int | UUID
+Headers = Mapping[str, Key | None]
+
+BATCH_SIZE: Final = 64 * 1024  # readers get whole batches, so these stay small
+_COST_OF_A_RECORD: Final = 16
+
+_encode_json: Final = msgspec.json.Encoder().encode
+
+
+class TooLarge(Invalid):
+    """A record is over the topic's limit, as this client last heard it."""
+
+
+@final
+class Share:
+    """One partition's share of a bundle."""
+
+    def __init__(self, partition: int) -> None:
+        self.partition: Final = partition
+        self.count = 0
+        self.ids: list[bytes | None] = []  # stays empty until a record has one
+        self.builder = Builder()
+        self.batches: list[bytes] = []
+
+    def close_batch(self, codec: int) -> None:
+        if self.builder.count:
+            self.batches.append(self.builder.finish(codec))
+            self.builder = Builder()
+
+
+@final
+class Bundle:
+    def __init__(self, topic: str, partitions: int, max_record_size: int, codec: int, turn: int) -> None:
+        self.topic: Final = topic
+        self.partitions: Final = partitions
+        self.max_record_size: Final = max_record_size
+        self.codec: Final = codec
+        self.turn: Final = turn  # picks the partition for records with neither key nor id
+        self.shares: Final[dict[int, Share]] = {}
+        self.tickets: Final[list[Any]] = []
+        self.refusal: Error | None = None  # raised to whoever adds a record
+        self.count = 0
+        self.size = 0
+        self.mark = 0  # the size at which the outbox wants to be told
+        self.latest: Share | None = None
+
+    def add(self, value: object, key: object, headers: Headers | None, time: datetime | None, id: object) -> bool:
+        """Add a record as users give it. False when the mark has been reached."""
+        if self.refusal is not None:
+            raise self.refusal
+        self.place(
+            None if key is None else to_bytes("key", key),
+            value if value is None or isinstance(value, bytes) else _encode_value(value),
+            b"" if headers is None else _encode_headers(headers),
+            int(seconds_now() * 1000) if time is None else to_timestamp(time),
+            None if id is None else _encode_id(id),
+        )
+        return self.size < self.mark
+
+    def place(self, key: bytes | None, value: bytes | None, headers: bytes, timestamp: int, id: bytes | None) -> Share:
+        size: i64 = (0 if key is None else len(key)) + (0 if value is None else len(value)) + len(headers)
+        if size > self.max_record_size:
+            raise TooLarge(
+                f'A record has {size:,} bytes, and topic "{self.topic}" takes at most '
+                f"{format_size(self.max_record_size)}. Store the object elsewhere and append a reference, or run: "
+                f"logd topic set {self.topic} --max-record-size SIZE"
+            )
+        placed_by = id if key is None else key
+        partition = self.turn % self.partitions if placed_by is None else int(partition_of(placed_by, self.partitions))
+        share = self.shares.get(partition)
+        if share is None:
+            share = self.shares[partition] = Share(partition)
+        share.builder.add(key, value, headers, timestamp)
+        if share.builder.size >= BATCH_SIZE:
+            share.close_batch(self.codec)
+        if id is not None:
+            share.ids += [None] * (share.count - len(share.ids))
+            size += len(id)
+        if id is not None or share.ids:
+            share.ids.append(id)
+        share.count += 1
+        self.count += 1
+        self.size += size + _COST_OF_A_RECORD
+        self.latest = share
+        return share
+
+
+def to_bytes(what: str, given: object) -> bytes:
+    """A key, id or header. Numbers and UUIDs become their text, as they do on the command line."""
+    if isinstance(given, bytes):
+        return given
+    if isinstance(given, str):
+        return _encode_text(what, given)
+    if isinstance(given, (int, UUID)) and not isinstance(given, bool):
+        return str(given).encode()
+    raise Invalid(f"A record's {what} must be str, bytes, int or UUID, not {type(given).__name__}.")
+
+
+def _encode_text(what: str, text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        raise Invalid(f"A record's {what} is not valid Unicode. Give it as bytes.") from None
+
+
+def _encode_value(value: object) -> bytes:
+    if isinstance(value, str):
+        return _encode_text("value", value)
+    if isinstance(value, (bytearray, memoryview)):
+        return bytes(value)
+    try:
+        return _encode_json(value)
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise Invalid(f"A record's value must be bytes, str, None or something that JSON can hold: {error}.") from None
+
+
+def _encode_headers(headers: object) -> bytes:
+    if not isinstance(headers, Mapping):
+        raise Invalid(f"A record's headers must be a dict, not {type(headers).__name__}.")
+    return pack_headers(
+        [
+            (to_bytes("header", name), None if value is None else to_bytes("header", value))
+            for name, value in headers.items()
+        ]
+    )
+
+
+def _encode_id(given: object) -> bytes:
+    id = to_bytes("id", given)
+    if not 0 < len(id) <= MAX_ID:
+        raise Invalid(f"A record's id must have 1 to {MAX_ID} bytes, not {len(id)}.")
+    return id

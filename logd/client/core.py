@@ -1,0 +1,96 @@
+"""What one client has open, and how it begins and ends."""
+
+import sys
+import time
+from pathlib import Path
+from weakref import WeakSet
+
+from logd.client.feed import Feed
+from logd.client.outbox import Outbox
+from logd.client.session import SILENCE_SECONDS, Flow, Session
+from logd.protocol.addresses import parse_url
+from logd.protocol.errors import Error, Invalid, Unavailable
+from logd.protocol.names import as_name, check_name
+from logd.protocol.units import Duration, parse_duration
+
+_STARTING_SECONDS = 2  # how long a broker that is not listening yet is waited for
+
+
+def seconds(timeout: Duration) -> float:
+    if not (milliseconds := parse_duration(timeout)):
+        raise Invalid("A timeout must be at least a millisecond.")
+    return milliseconds / 1000
+
+
+class Core:
+    def __init__(self, url: str | None, name: str | None, timeout: Duration) -> None:
+        self.addresses = parse_url(url)
+        name = as_name(Path(sys.argv[0]).stem or "python") if name is None else check_name("client", name)
+        where = f"logd://{','.join(map(str, self.addresses))}"
+        self.session = Session(name, seconds(timeout), where, time.monotonic)
+        self.feeds: WeakSet[Feed] = WeakSet()
+        self.producers: list[Outbox] = []
+        self._outboxes: dict[str, Outbox] = {}
+
+    def outbox(self, topic: str) -> Outbox:
+        """The one that this client's appends to a topic share."""
+        try:
+            return self._outboxes[topic]
+        except (KeyError, TypeError):
+            return self._outboxes.setdefault(check_name("topic", topic), Outbox(self.session, topic))
+
+    def connect(self) -> Flow[None]:
+        session = self.session
+        try:
+            yield from session.greet(min(session.timeout, _STARTING_SECONDS))
+        except Unavailable:
+            if session.trouble or session.timeout <= _STARTING_SECONDS:
+                raise
+            yield from session.greet(min(session.timeout, SILENCE_SECONDS))  # it listens, and may be recovering
+
+    def open_producer(self, outbox: Outbox) -> Flow[None]:
+        yield from outbox.prepare()
+        self.producers.append(outbox)
+
+    def close_producer(self, outbox: Outbox, raised: BaseException | None = None) -> Flow[None]:
+        """Flush and refuse more. A failure is raised unless it is the one that is already on its way up."""
+        if outbox not in self.producers:
+            return
+        try:
+            yield from outbox.flush()
+        except Error as error:
+            if error is not raised:
+                raise
+        finally:
+            if not outbox.unsent and outbox in self.producers:
+                self.producers.remove(outbox)
+                outbox.open.refusal = Error("This producer is closed. Use it inside its with block.")
+
+    def open_feed(self, feed: Feed) -> Flow[None]:
+        self.feeds.add(feed)
+        yield from feed.start()
+
+    def disown(self) -> None:
+        """In a forked child: the producers and consumers that are open belong to the parent."""
+        self.session.closed = True
+        self.session.calls.clear()
+        for outbox in self.producers:
+            outbox.open.refusal = Error("This producer was opened before a fork. Open another in the child.")
+        self.producers.clear()
+        for feed in self.feeds:
+            feed.stop()
+
+    def close(self) -> Flow[None]:
+        """Send what is unsent and leave every group. Raises the first failure, after trying everything."""
+        if self.session.closed:
+            return
+        flows = [self.close_producer(each) for each in self.producers]
+        flows += [each.flush() for each in self._outboxes.values()] + [each.close() for each in self.feeds]
+        failures = []
+        for flow in flows:
+            try:
+                yield from flow
+            except Error as error:
+                failures.append(error)
+        if failures:
+            raise failures[0]

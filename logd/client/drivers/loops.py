@@ -1,0 +1,128 @@
+"""Waiting in an event loop: asyncio's or trio's, whichever is running."""
+
+import math
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Protocol, TypeVar
+
+from logd.client.core import Core
+from logd.client.drivers.link import Link
+from logd.client.session import Flow, Pending
+
+T = TypeVar("T")
+Cancel = Callable[[], object]
+
+
+class Loop(Protocol):
+    """The little that the driver needs of an event loop."""
+
+    def watch(self, descriptor: int, writing: bool, callback: Callable[[], None]) -> Cancel: ...
+    def later(self, seconds: float, callback: Callable[[], None]) -> Cancel: ...
+    def wait(self, pending: Pending[Any]) -> Awaitable[object]: ...
+    def pause(self) -> Awaitable[object]: ...
+    def shielded(self) -> AbstractContextManager[object]: ...
+
+
+class AsyncioLoop:
+    def __init__(self) -> None:
+        import asyncio
+
+        self._loop = asyncio.get_running_loop()
+        self._sleep = asyncio.sleep
+
+    def watch(self, descriptor: int, writing: bool, callback: Callable[[], None]) -> Cancel:
+        loop = self._loop
+        (loop.add_writer if writing else loop.add_reader)(descriptor, callback)
+        return lambda: (loop.remove_writer if writing else loop.remove_reader)(descriptor)
+
+    def later(self, seconds: float, callback: Callable[[], None]) -> Cancel:
+        return self._loop.call_later(seconds, callback).cancel
+
+    def wait(self, pending: Pending[Any]) -> Awaitable[object]:
+        future = self._loop.create_future()
+        pending.callbacks.append(lambda _: None if future.done() else future.set_result(None))
+        return future
+
+    def pause(self) -> Awaitable[object]:
+        return self._sleep(0)
+
+    def shielded(self) -> AbstractContextManager[object]:
+        return nullcontext()  # asyncio cancels once, so a task can still wait while it cleans up
+
+
+def running_loop() -> Loop:
+    if (trio := sys.modules.get("trio")) and trio.lowlevel.in_trio_task():
+        from logd.client.drivers.trio_loop import TrioLoop
+
+        return TrioLoop()
+    return AsyncioLoop()
+
+
+class LoopDriver:
+    def __init__(self, core: Core) -> None:
+        self.loop = running_loop()
+        self._session = core.session
+        self._link = Link(core.session, core.addresses, self._unwatch)
+        self._reading: Cancel | None = None
+        self._writing: Cancel | None = None
+        self._timer: Cancel | None = None
+        self._timer_at = math.inf
+
+    async def run(self, flow: Flow[T], pause: bool = False) -> T:
+        """Run a flow. `pause` lets other tasks run first, for flows that seldom wait. Cancelling abandons it."""
+        try:
+            if pause:
+                await self.loop.pause()
+            while True:
+                pending = next(flow)
+                self._link.send()
+                self._watch()
+                if not pending.done:
+                    await self.loop.wait(pending)
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+        finally:
+            flow.close()
+            self._link.send()
+            self._watch()
+
+    async def finish(self, flow: Flow[T]) -> T:
+        """Run a flow that cleans up, even though the task is being cancelled."""
+        with self.loop.shielded():
+            return await self.run(flow)
+
+    def close(self) -> None:
+        self._session.close()
+        self._link.close()
+        if self._timer:
+            self._timer()
+
+    def _exchange(self) -> None:
+        self._link.exchange()
+        self._watch()
+
+    def _on_timer(self) -> None:
+        self._timer, self._timer_at = None, math.inf
+        self._exchange()
+
+    def _watch(self) -> None:
+        link, session = self._link, self._session
+        if link.socket:
+            if self._reading is None:
+                self._reading = self.loop.watch(link.socket.fileno(), False, self._exchange)
+            if session.outgoing and self._writing is None:
+                self._writing = self.loop.watch(link.socket.fileno(), True, self._exchange)
+            elif self._writing and not session.outgoing:
+                self._writing()
+                self._writing = None
+        if (deadline := link.deadline) < self._timer_at and not session.closed:
+            if self._timer:
+                self._timer()
+            self._timer, self._timer_at = self.loop.later(max(deadline - session.clock(), 0), self._on_timer), deadline
+
+    def _unwatch(self) -> None:
+        for cancel in filter(None, (self._reading, self._writing)):
+            cancel()
+        self._reading = self._writing = None

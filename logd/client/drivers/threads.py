@@ -1,0 +1,149 @@
+"""Waiting in threads.
+
+A thread that waits for something polls the socket itself, unless another already does. A background thread looks
+in now and then, so that heartbeats, commits and lingering records go out while the program is busy elsewhere.
+"""
+
+import math
+import select
+import socket
+import threading
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from logd.client.core import Core
+from logd.client.drivers.link import Link
+from logd.client.session import Flow, Pending
+
+T = TypeVar("T")
+
+_LOOK_IN_SECONDS = 0.02
+
+
+class ThreadDriver:
+    def __init__(self, core: Core) -> None:
+        self.lock = threading.Lock()  # guards the core and the link
+        self._session = core.session
+        self._link = Link(core.session, core.addresses, self.poke)
+        self._polling = False
+        self._followers = 0
+        self._polled = threading.Condition(self.lock)
+        self._needed = threading.Condition(self.lock)
+        self._looks_in_at = math.inf
+        self._bell, self._ear = socket.socketpair()
+        self._bell.setblocking(False)
+        self._thread: threading.Thread | None = None
+
+    def run(self, flow: Flow[T], listen: bool = False) -> T:
+        with self.lock:
+            return self.drive(flow, listen)
+
+    def drive(self, flow: Flow[T], listen: bool = False) -> T:
+        """Run a flow, with the lock held. `listen` takes in replies first, for flows that seldom wait."""
+        try:
+            if listen:
+                self._link.exchange()
+            while True:
+                self._wait(next(flow))
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+        finally:
+            flow.close()
+            self._hand_over()
+
+    def poke(self) -> None:
+        """Make the polling thread look again. Needs no lock."""
+        if self._polling:
+            with suppress(OSError):
+                self._bell.send(b"!")
+
+    def close(self) -> None:
+        with self.lock:
+            self._session.close()
+            self._link.close()
+            self.poke()
+            self._needed.notify()
+            while self._polling:
+                self._follow()
+            self._close_descriptors()
+
+    def abandon(self) -> None:
+        """In a forked child, let go of the parent's connection without a word on it."""
+        if self.lock.locked():  # by a thread that the child does not have
+            self.lock.release()
+        self._close_descriptors()
+
+    def _close_descriptors(self) -> None:
+        for each in self._link.socket, self._bell, self._ear:
+            if each:
+                each.close()
+
+    def _wait(self, pending: Pending[Any]) -> None:
+        link = self._link
+        link.send()
+        if self._polling:
+            self.poke()
+        while not pending.done:
+            if self._polling:
+                self._follow()
+            else:
+                self._poll(pending)
+
+    def _follow(self) -> None:
+        self._followers += 1
+        try:
+            self._polled.wait()
+        finally:
+            self._followers -= 1
+
+    def _poll(self, pending: Pending[Any]) -> None:
+        link, session = self._link, self._session
+        poller = select.poll()
+        poller.register(self._ear, select.POLLIN)
+        if link.socket:
+            poller.register(link.socket, select.POLLIN | select.POLLOUT if session.outgoing else select.POLLIN)
+        timeout = min(max(link.deadline - session.clock(), 0), 60)
+        try:
+            self._polling = True
+            self.lock.release()
+            ready = [] if pending.done else poller.poll(timeout * 1000)
+        finally:
+            self.lock.acquire()
+            self._polling = False
+            if self._followers:
+                self._polled.notify_all()
+        if (self._ear.fileno(), select.POLLIN) in ready:
+            self._ear.recv(4096)
+        link.exchange()
+
+    def _hand_over(self) -> None:
+        """Leave what is unfinished to whoever is polling, or to the background thread."""
+        link, session = self._link, self._session
+        if session.outgoing or link.socket is None:
+            link.send()
+        if self._polling:
+            self.poke()
+        elif self._followers:
+            self._polled.notify_all()
+        elif self._next_look() < self._looks_in_at and not session.closed:
+            self._looks_in_at = 0.0
+            self._needed.notify()
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._look_in, name="logd", daemon=True)
+                self._thread.start()
+
+    def _next_look(self) -> float:
+        session = self._session
+        return min(session.alarm, session.clock() + _LOOK_IN_SECONDS) if session.calls else session.alarm
+
+    def _look_in(self) -> None:
+        session = self._session
+        with self.lock:
+            while not session.closed:
+                if self._polling or self._followers:
+                    self._looks_in_at = math.inf
+                else:
+                    self._link.exchange()
+                    self._looks_in_at = self._next_look()
+                self._needed.wait(min(self._looks_in_at - session.clock(), 3600))

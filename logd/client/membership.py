@@ -1,0 +1,233 @@
+"""Reading as a member of a group: leases, heartbeats and commits."""
+
+import os
+import secrets
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, Unpack
+
+from logd.client.feed import POLL_SECONDS, Feed, Track
+from logd.client.options import ConsumerOptions, refuse_unknown
+from logd.client.run import Run
+from logd.client.session import Call, Flow, Pending, Session, logger
+from logd.protocol import operations as op
+from logd.protocol.errors import Error, Invalid, NotFound, NotMember, RecordsGone, Unavailable
+from logd.protocol.names import COMMAND_LINE, check_name, topic_names
+from logd.protocol.positions import parse_position
+from logd.protocol.units import parse_zone
+
+COMMIT_SECONDS = 0.1
+_LEAVE_SECONDS = 1.0
+
+
+@dataclass(eq=False)
+class _Held:
+    """A lease, as this member is using it."""
+
+    track: Track
+    epoch: int
+    committed: int
+    revoked: bool = False
+    over: bool = False  # the broker takes no more commits for it
+
+
+class Membership(Feed):
+    def __init__(
+        self, session: Session, topics: str | Sequence[str], group: str, **options: Unpack[ConsumerOptions]
+    ) -> None:
+        refuse_unknown(options, ConsumerOptions)
+        super().__init__(session, options.get("follow", True), options.get("limit"))
+        delivery = options.get("delivery", "at-least-once")
+        if delivery not in ("at-least-once", "at-most-once"):
+            raise Invalid(f'delivery must be "at-least-once" or "at-most-once", not {delivery!r:.80}.')
+        self._commit_first = delivery == "at-most-once"
+        self._join = op.Join(
+            check_name("group", group),
+            f"{os.getpid()}-{secrets.token_hex(4)}",
+            topic_names(topics),
+            parse_position(options.get("start", "start"), datetime.now(UTC), parse_zone(options.get("tz"))),
+            self.follow,
+            program=session.name != COMMAND_LINE,
+        )
+        self._held: dict[tuple[str, int], _Held] = {}
+        self._assignment: op.Assignment | None = None
+        self._ends: dict[str, list[int]] = {}
+        self._topic_ids: dict[str, str] = {}
+        self._beat: Call[Any] | None = None
+        self._timer: Pending[None] | None = None
+        self._committing: Call[list[bool]] | None = None
+        self._urgent = False  # whether a lease may be waiting for the loop to let go of it
+        self._closed = False
+
+    def start(self) -> Flow[None]:
+        assignment = yield from self.session.ask(self._join)
+        self._ends = assignment.ends
+        for topic in self._join.topics:
+            if topic not in assignment.ends:
+                logger.warning('Waiting for topic "%s", which does not exist yet.', topic)
+        self._assign(assignment)
+        self._heartbeat()
+
+    def finished(self) -> bool:
+        if self.follow or self._assignment is None or self._assignment.awaited:
+            return False
+        return all(
+            not each.replay and not each.closed and each.processed >= each.cursor.until for each in self.tracks.values()
+        )
+
+    def moved_on(self) -> None:
+        if self._urgent and any(self._due(each) for each in self._held.values()):
+            self._commit()
+        if self._timer is None and not self.stopped:
+            self._timer = self.session.after(COMMIT_SECONDS, self._on_timer)
+
+    def permit(self, track: Track, run: Run, whole: bool) -> Flow[bool]:
+        if not self._commit_first:
+            return True
+        if not whole:
+            run.until = run.done + 1
+        held = self._held[track.cursor.topic, track.cursor.partition]
+        call = self._send([(held, run.records[run.until - 1].offset + 1, False)])
+        yield call
+        if call.error and self.error:
+            raise call.error
+        if call.error or not call.value[0]:
+            return False
+        run.halted = False  # its offset is stored, so nobody else will be given it
+        return True
+
+    def failed(self, error: Error) -> None:
+        if isinstance(error, RecordsGone):
+            place = f"--topic {error.topic} --partition {error.partition} --to {error.end}"
+            error = copy(error)
+            error.args = (
+                f'{error} Group "{self._join.group}" had not seen them. To go on with what is left: '
+                f"logd group seek {self._join.group} {'--to available' if error.cause == 'retention' else place}",
+            )
+        super().failed(error)
+
+    def close(self) -> Flow[None]:
+        """Store what has been processed, and leave."""
+        if self._closed or self.session.closed:
+            return
+        self._closed = True
+        yield from super().close()
+        self.session.cancel(self._beat)
+        self.session.cancel(self._timer)
+        self.count_processed()
+        commit = self._commit()
+        leave = op.Leave(self._join.group, self._join.member)
+        yield self.session.call(leave, timeout=None if commit else _LEAVE_SECONDS)
+        if commit and commit.error:
+            raise Unavailable(
+                f"The group's last offsets were not stored, so some records will come again. {commit.error}"
+            )
+
+    def _heartbeat(self) -> None:
+        if self._assignment is None:
+            self._beat = self.session.call(self._join, self._heard)
+        else:
+            request = op.Heartbeat(self._join.group, self._join.member, self._assignment.version)
+            self._beat = self.session.call(request, self._heard, wait=POLL_SECONDS)
+
+    def _heard(self, call: Call[Any]) -> None:
+        if isinstance(call.error, NotMember):
+            self._assignment = None
+            for held in self._held.values():
+                self._end(held)
+        elif call.error:
+            self.failed(call.error)
+            if not isinstance(call.error, Unavailable):
+                return
+        elif call.value:
+            self._assign(call.value)
+        self._heartbeat()
+
+    def _assign(self, assignment: op.Assignment) -> None:
+        before, self._held, self._assignment = self._held, {}, assignment
+        changed = False
+        for lease in assignment.leases:
+            key = lease.cursor.topic, lease.cursor.partition
+            if key in before and before[key].epoch == lease.epoch:
+                held = self._held[key] = before.pop(key)
+            else:
+                held, changed = self._held.setdefault(key, self._take(lease)), True
+            if lease.revoked:
+                held.revoked = True
+                self.close_track(held.track)
+        for held in before.values():
+            self._end(held)
+        self._urgent = any(each.revoked or each.track.replay for each in self._held.values())
+        if changed or before:
+            self.error = None if isinstance(self.error, RecordsGone) else self.error
+            self.tracks = {key: held.track for key, held in self._held.items()}
+            self.tracks_changed()
+        self._notice_deleted(assignment)
+        self.moved_on()
+        self.tell()
+
+    def _take(self, lease: op.Lease) -> _Held:
+        cursor = lease.cursor
+        ends = self._ends.get(cursor.topic, [])
+        end = cursor.until if lease.replay else ends[cursor.partition] if cursor.partition < len(ends) else 0
+        if not self.follow:
+            cursor.until = end
+        return _Held(Track(cursor, cursor.offset, end, lease.replay), lease.epoch, cursor.offset)
+
+    def _notice_deleted(self, assignment: op.Assignment) -> None:
+        ids = {lease.cursor.topic: lease.cursor.topic_id for lease in assignment.leases}
+        for topic, id in self._topic_ids.items():
+            if topic not in assignment.ends or ids.get(topic, id) != id:
+                self.failed(NotFound(f'Topic "{topic}" was deleted while it was being read.'))
+                for (name, _), held in self._held.items():
+                    if name == topic:
+                        self.close_track(held.track)
+        self._topic_ids = {topic: id for topic, id in (self._topic_ids | ids).items() if topic in assignment.ends}
+
+    def _end(self, held: _Held) -> None:
+        held.over = True
+        self.close_track(held.track)
+
+    def _due(self, held: _Held) -> bool:
+        """Whether the broker is waiting to hear of this lease: it is revoked, or its replay is complete."""
+        if held.over or (self.current is not None and self.current[0] is held.track):
+            return False
+        return held.revoked or (held.track.replay and held.track.processed >= held.track.cursor.until)
+
+    def _on_timer(self, _: object) -> None:
+        self._timer = None
+        self.count_processed()
+        waiting = self._committing is not None and not self._committing.done
+        if (waiting or self._commit() or self.current) and not self._closed:
+            self._timer = self.session.after(COMMIT_SECONDS, self._on_timer)
+
+    def _commit(self) -> Call[list[bool]] | None:
+        offsets = [
+            (held, held.track.processed, self._due(held))
+            for held in self._held.values()
+            if self._due(held) or (held.track.processed > held.committed and not held.over)
+        ]
+        self._committing = self._send(offsets) if offsets else None
+        return self._committing
+
+    def _send(self, offsets: list[tuple[_Held, int, bool]]) -> Call[list[bool]]:
+        request = op.Commit(self._join.group, self._join.member, [])
+        for held, offset, last in offsets:
+            cursor = held.track.cursor
+            request.offsets.append(op.Offset(cursor.topic, cursor.partition, held.epoch, offset, last))
+            held.over |= last
+        return self.session.call(request, partial(self._committed, offsets))
+
+    def _committed(self, offsets: list[tuple[_Held, int, bool]], call: Call[list[bool]]) -> None:
+        for index, (held, offset, last) in enumerate(offsets):
+            if call.error:
+                held.over &= not last  # so that it is sent again
+            elif call.value[index]:
+                held.committed = max(held.committed, offset)
+            else:
+                self._end(held)
+        if call.error:
+            self.failed(call.error)

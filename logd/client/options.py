@@ -1,0 +1,44 @@
+"""The keyword arguments that the blocking and the async client share."""
+
+from collections.abc import Mapping
+from datetime import tzinfo
+from typing import Literal, TypedDict
+
+from logd.client.bundle import Key
+from logd.protocol.errors import did_you_mean
+from logd.protocol.positions import Where
+from logd.protocol.units import Duration, Size
+
+Compression = Literal["gzip", "snappy", "lz4", "zstd"]
+
+
+class ReadOptions(TypedDict, total=False):
+    start: Where
+    until: Where | None
+    tz: str | tzinfo | None
+    partition: int | None
+    key: Key | None
+    follow: bool
+    limit: int | None
+
+
+class ConsumerOptions(TypedDict, total=False):
+    start: Where
+    tz: str | tzinfo | None
+    delivery: Literal["at-least-once", "at-most-once"]
+    follow: bool
+    limit: int | None
+
+
+class TopicOptions(TypedDict, total=False):
+    partitions: int
+    retention: Duration | None
+    retention_size: Size | None
+    segment_size: Size
+    max_record_size: Size
+    id_window: int
+
+
+def refuse_unknown(options: Mapping[str, object], known: type) -> None:
+    for name in options.keys() - known.__annotations__.keys():
+        raise TypeError(f"Unexpected keyword argument {name!r}.{did_you_mean(name, known.__annotations__)}")

@@ -1,0 +1,198 @@
+"""A client's requests, replies and timers, across any number of connections."""
+
+import logging
+import math
+from collections.abc import Callable, Generator
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from logd.protocol import frames
+from logd.protocol.errors import Error, Invalid, Unavailable
+from logd.protocol.operations import Hello, Request
+
+T = TypeVar("T")
+
+logger = logging.getLogger("logd")
+
+SILENCE_SECONDS = 10  # a connection that is this late with every reply is given up
+_CHECK_SECONDS = 1.0
+_MAX_REPLY = 2**30
+
+
+class Pending(Generic[T]):
+    """Something that will end with a value or an error."""
+
+    __slots__ = ("callbacks", "deadline", "done", "error", "value")
+    value: T
+
+    def __init__(self, deadline: float = math.inf) -> None:
+        self.deadline = deadline
+        self.done = False
+        self.error: Error | None = None
+        self.callbacks: list[Callable[[Any], object]] = []
+
+    def finish(self, value: Any = None, error: Error | None = None) -> None:
+        if not self.done:
+            self.value, self.error, self.done = value, error, True
+            while self.callbacks:
+                self.callbacks.pop(0)(self)
+
+    def result(self) -> T:
+        if self.error:
+            raise self.error
+        return self.value
+
+
+Flow = Generator[Pending[Any], None, T]
+
+
+class Call(Pending[T]):
+    __slots__ = ("due", "frame", "id", "request", "wait")
+    id: int
+    request: Request[T]
+    frame: bytes
+    wait: float
+    due: float  # when the reply should have come, on the present connection
+
+
+class Session:
+    """Calls that are unanswered when a connection ends are sent again, in order, on the next."""
+
+    def __init__(self, name: str, timeout: float, where: str, clock: Callable[[], float]) -> None:
+        self.name = name
+        self.timeout = timeout
+        self.where = where
+        self.clock = clock
+        self.outgoing = bytearray()
+        self.calls: dict[int, Call[Any]] = {}
+        self.alarm = math.inf  # when `tick` should next be called
+        self.connected = False
+        self.trouble: str | None = None  # why the last connection ended, until another works
+        self.closed = False
+        self._hello = Hello(frames.VERSION, name)
+        self._timers: dict[Pending[Any], None] = {}
+        self._frames = frames.FrameReader(_MAX_REPLY)
+        self._last_id = 1  # each connection's greeting is 1
+        self._heard = 0.0
+
+    def call(
+        self,
+        request: Request[T],
+        then: Callable[[Call[T]], object] | None = None,
+        wait: float = 0,
+        timeout: float | None = None,
+    ) -> Call[T]:
+        """Send a request that the broker may hold for `wait` seconds, and then has `timeout` to answer."""
+        if self.closed:
+            raise Error("This client is closed. Use it inside its with block, or connect again.")
+        now = self.clock()
+        call: Call[T] = Call(now + wait + (timeout or self.timeout))
+        self._last_id = call.id = self._last_id + 1
+        call.request, call.wait, call.due = request, wait, now + wait
+        call.frame = frames.pack_request(call.id, int(wait * 1000), request)
+        if len(call.frame) > frames.MAX_FRAME:
+            raise Invalid(f"A request has {len(call.frame):,} bytes, and the limit is {frames.MAX_FRAME:,}.")
+        if then:
+            call.callbacks.append(then)
+        self.calls[call.id] = call
+        if self.connected:
+            self.outgoing += call.frame
+        self.alarm = min(self.alarm, call.deadline, now + _CHECK_SECONDS)
+        return call
+
+    def ask(self, request: Request[T]) -> Flow[T]:
+        if not request.repeatable:
+            yield from self.greet()  # it gets one try, which a connection that ended unnoticed must not use up
+        call = self.call(request)
+        try:
+            yield call
+        finally:
+            self.cancel(call)
+        return call.result()
+
+    def greet(self, timeout: float | None = None) -> Flow[str]:
+        call = self.call(self._hello, timeout=timeout)
+        yield call
+        return call.result()
+
+    def after(self, seconds: float, then: Callable[[Any], object]) -> Pending[None]:
+        timer: Pending[None] = Pending(self.clock() + seconds)
+        timer.callbacks.append(then)
+        self._timers[timer] = None
+        self.alarm = min(self.alarm, timer.deadline)
+        return timer
+
+    def cancel(self, pending: Pending[Any] | None) -> None:
+        """Forget a call or a timer. The broker may still act on the call."""
+        if isinstance(pending, Call):
+            self.calls.pop(pending.id, None)
+        elif pending:
+            self._timers.pop(pending, None)
+
+    def begin(self) -> None:
+        """A connection is being made."""
+        self.connected, self._heard = True, self.clock()
+        self._frames.buffer.clear()
+        self.outgoing = bytearray(frames.pack_request(1, 0, self._hello))
+        for call in self.calls.values():
+            call.due = self._heard + call.wait
+            self.outgoing += call.frame
+
+    def end(self, trouble: str) -> None:
+        """The connection has ended, or could not be made."""
+        sent = [call for call in self.calls.values() if self.connected and not call.request.repeatable]
+        self.connected, self.trouble = False, trouble
+        self.outgoing.clear()
+        for call in sent:
+            message = f"The connection to {self.where} ended before the reply. Check whether this took effect."
+            self._finish(call, None, Unavailable(message))
+
+    def receive(self, data: bytes | memoryview) -> None:
+        """Raises Invalid if the connection cannot go on."""
+        self._heard = self.clock()
+        self._frames.buffer += data
+        while (body := self._frames.next()) is not None:
+            reply = frames.unpack_reply(body)
+            error = reply.failure.error() if reply.failure else None
+            if reply.id == 0:
+                raise Invalid(str(error))
+            self.trouble = None
+            if call := self.calls.get(reply.id):
+                try:
+                    value = None if error else frames.result_decoder(type(call.request)).decode(reply.result)
+                except msgspec.DecodeError as cause:
+                    value, error = None, Error(f"The broker's reply cannot be read ({cause}). Upgrade this client.")
+                self._finish(call, value, error)
+
+    def silent(self) -> bool:
+        """Whether the connection should be given up for another."""
+        limit = self.clock() - SILENCE_SECONDS
+        return self._heard < limit and any(call.due < limit for call in self.calls.values())
+
+    def tick(self) -> None:
+        now = self.clock()
+        self.alarm = math.inf
+        for timer in [timer for timer in self._timers if timer.deadline <= now]:
+            if self._timers.pop(timer, False) is None:
+                timer.finish()
+        for call in [call for call in self.calls.values() if call.deadline <= now]:
+            self._finish(call, None, self.unavailable())
+        deadlines = [each.deadline for each in (*self._timers, *self.calls.values())]
+        self.alarm = min(self.alarm, *deadlines, now + _CHECK_SECONDS if self.calls else math.inf)
+
+    def unavailable(self) -> Unavailable:
+        if self.trouble:
+            return Unavailable(f"No broker answers at {self.where} ({self.trouble}). Start one with: logd serve")
+        return Unavailable(f"The broker at {self.where} did not answer in time. Check that it is running.")
+
+    def close(self) -> None:
+        self.closed = True
+        self.outgoing.clear()
+        self._timers.clear()
+        for call in list(self.calls.values()):
+            self._finish(call, None, Error("The client was closed before the broker answered."))
+
+    def _finish(self, call: Call[Any], value: object, error: Error | None) -> None:
+        if self.calls.pop(call.id, None):
+            call.finish(value, error)

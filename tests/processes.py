@@ -1,0 +1,55 @@
+"""A real broker, in a process of its own."""
+
+import re
+import signal
+import subprocess
+import sys
+import time
+
+
+def until(condition, seconds=15):
+    """Poll another process until `condition()` gives something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition did not come true in time"
+        time.sleep(0.01)
+    return result
+
+
+class BrokerProcess:
+    """Takes a free port at first, and the same one after a restart."""
+
+    def __init__(self, folder):
+        self.data = folder / "data"
+        self.log_file = folder / "broker.log"
+        self.port = 0
+
+    @property
+    def url(self):
+        return f"logd://127.0.0.1:{self.port}"
+
+    @property
+    def log(self):
+        return self.log_file.read_text()
+
+    def start(self, **popen):
+        command = [sys.executable, "-m", "logd", "serve", "--data", self.data, "--listen", f"127.0.0.1:{self.port}"]
+        with self.log_file.open("w") as log:
+            self.process = subprocess.Popen(command, stderr=log, **popen)
+        until(lambda: "Listening on" in self.log or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log
+        self.port = int(re.search(r"Listening on logd://127.0.0.1:(\d+)", self.log)[1])
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        code = self.process.wait(20)
+        assert "Traceback" not in self.log, self.log
+        return code
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def crash_and_restart(self):
+        self.kill()
+        self.start()
