@@ -1,0 +1,70 @@
+"""Data goes to standard output, and everything else to standard error."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+import msgspec
+
+from logd.protocol.errors import Error
+from logd.protocol.units import format_time, to_timestamp
+
+Cell = str | int | datetime | None
+
+# Control characters other than tab, and those that reorder the text around them.
+_ACTIVE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def visible(text: str) -> str:
+    """Text that a terminal shows and does not obey. The escapes are JSON's, so JSON keeps its meaning."""
+    return _ACTIVE.sub(lambda match: json.dumps(match[0])[1:-1], text)
+
+
+def say(*lines: str) -> None:
+    print(*map(visible, lines), sep="\n", file=sys.stderr, flush=True)
+
+
+def show(*lines: str) -> None:
+    write([line.encode() for line in lines])
+
+
+def show_json(result: msgspec.Struct, **totals: object) -> None:
+    write([msgspec.json.encode(msgspec.structs.asdict(result) | totals)])
+
+
+def write(lines: list[bytes]) -> None:
+    """When this returns, the lines have left the process: byte for byte, unless they went to a terminal."""
+    if sys.stdout.isatty():
+        lines = [visible(line.decode(errors="backslashreplace")).encode() for line in lines]
+    try:
+        unwritten = memoryview(b"\n".join([*lines, b""]))
+        while unwritten:  # under PYTHONUNBUFFERED, a signal cuts a write short
+            unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
+        sys.stdout.buffer.flush()
+    except (OSError, KeyboardInterrupt) as error:
+        # Python flushes at exit, which would fail or block all over again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError | KeyboardInterrupt):
+            raise
+        raise Error(f"Cannot write to standard output: {error.strerror}.") from None
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> list[str]:
+    """Lines in aligned columns, with numbers to the right."""
+    columns = []
+    for column in zip(headings, *rows, strict=True):
+        texts = [as_text(cell) for cell in column]
+        align = str.rjust if any(isinstance(cell, int) for cell in column) else str.ljust
+        width = max(map(len, texts))
+        columns.append([align(text, width) for text in texts])
+    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+
+
+def as_text(cell: Cell) -> str:
+    """Numbers get no separators, so that an offset can be pasted into a command."""
+    if isinstance(cell, datetime):
+        return format_time(to_timestamp(cell))
+    return "-" if cell is None or cell == "" else str(cell)

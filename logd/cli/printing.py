@@ -1,0 +1,26 @@
+"""Writing out what a reader or a consumer gets."""
+
+import sys
+
+from logd import Reader
+from logd.cli.formats import envelope
+from logd.cli.interrupts import stopping_with
+from logd.cli.output import write
+from logd.cli.progress import Bar
+from logd.protocol.units import count_of
+
+
+def print_records(records: Reader, as_json: bool, follow: bool) -> int:
+    """Returns how many. A batch is flushed before the next is asked for, and only that makes it processed."""
+    printed, total = 0, records.remaining
+    with (
+        stopping_with(records.stop) as interrupted,
+        Bar("Reading", total, wanted=not follow and not sys.stdout.isatty()) as bar,
+    ):
+        for batch in records.batches():
+            write([envelope.encode(each) for each in batch] if as_json else [each.value or b"" for each in batch])
+            printed += len(batch)
+            bar.update(total - records.remaining, count_of(printed, "record"))
+    if interrupted.is_set() and not follow:  # a signal is how a follower is meant to end
+        raise KeyboardInterrupt
+    return printed

@@ -1,0 +1,136 @@
+"""`logd replay`."""
+
+import time
+
+import click
+
+from logd import Client, GroupInfo, Plan
+from logd.cli import options
+from logd.cli.asking import DRY_RUN, agreed
+from logd.cli.connection import connect
+from logd.cli.consume import find_group, print_as_member, rivalry
+from logd.cli.group import show_group_json
+from logd.cli.output import say
+from logd.cli.plans import moves_table, show_plan, time_range
+from logd.cli.progress import Bar
+from logd.cli.values import GROUP, POSITION, TOPIC
+from logd.protocol.errors import Conflict, Error
+from logd.protocol.units import count_of
+
+_POLL_SECONDS = 0.1
+
+
+@click.command(
+    epilog=options.examples(
+        "logd replay --group reporting --from 0",
+        "logd replay --group reporting --cancel",
+        "logd replay --group reporting --from 2027-03-01 --until 2027-04-01 --tz Europe/Madrid --dry-run",
+        "logd replay --group reporting --from -10 --print",
+        note=options.POSITIONS,
+    )
+)
+@click.option("--group", "-g", type=GROUP, required=True, help="The group. A new one is created at --from.")
+@click.option("--from", "start", type=POSITION, help="Where the range begins. 0 is the oldest record kept.")
+@click.option("--until", type=POSITION, help="Where it ends, exclusive. Default: where the group is.")
+@options.tz
+@click.option("--topic", type=TOPIC, help="Only this one of the group's topics.")
+@options.partition
+@click.option("--wait", is_flag=True, help="Show progress until the group's members have finished.")
+@click.option("--print", "printing", is_flag=True, help="Go on to print the records, as consume does.")
+@click.option("--cancel", is_flag=True, help="End the running replay. The group goes on from where it was.")
+@options.yes
+@options.dry_run
+@options.as_json
+@options.url
+def replay(
+    group: str,
+    start: str | None,
+    until: str | None,
+    tz: str | None,
+    topic: str | None,
+    partition: int | None,
+    wait: bool,
+    printing: bool,
+    cancel: bool,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+    url: str | None,
+) -> None:
+    """Have a group receive again what it has processed.
+
+    The group gets the records of the range in log order, then goes on from where it was. Running members follow at
+    once. Nothing is skipped: for that, use "logd group seek".
+    """
+    if cancel and (start or until or tz or topic or partition is not None or wait or printing):
+        raise click.UsageError("--cancel ends the group's whole replay, so it takes no range, --wait or --print.")
+    if not cancel and not start:
+        raise click.UsageError("Say where the replay begins with --from. For everything: --from 0")
+    if wait and printing:
+        raise click.UsageError("Choose --wait, to watch the group's members, or --print, to be one.")
+    with connect(url) as log:
+        if not start:
+            _cancel(log, group, dry_run, as_json)
+            return
+        if printing and not dry_run:
+            agreed(*rivalry(find_group(log, group)), yes=yes, dry_run=False)
+        plan = log.replay(group, start, until, topic=topic, partition=partition, tz=tz, dry_run=dry_run)
+        say(*moves_table(plan, "TO REPLAY"), _summary(plan, dry_run))
+        if as_json and (dry_run or not printing):
+            show_plan(plan, dry_run)
+        if dry_run:
+            say(DRY_RUN)
+        elif printing:
+            print_as_member(log, sorted({move.topic for move in plan.moves}), group, as_json)
+        elif plan.again:
+            if not plan.members:
+                say("No member is running. The records will go to the next one that starts.")
+            if wait:
+                _wait(log, plan)
+
+
+def _summary(plan: Plan, dry_run: bool) -> str:
+    records = f"{count_of(plan.again, 'record')} {time_range(plan.since, plan.until)}".rstrip()
+    will = "would" if dry_run else "will"
+    if plan.created:
+        created = "would be created" if dry_run else "was created"
+        return f'Group "{plan.group}" is new: it {created} on "{plan.moves[0].topic}", and {will} receive {records}.'
+    if not plan.again:
+        return f'There is nothing to replay: group "{plan.group}" has processed {records}.'
+    return f'Group "{plan.group}" {will} again receive {records}.'
+
+
+def _cancel(log: Client, name: str, dry_run: bool, as_json: bool) -> None:
+    group = log.group(name)
+    if not group.replay:
+        raise Conflict(f'Group "{name}" has no replay to cancel.')
+    what = f'the replay of group "{name}", with {group.replay.left:,} of {count_of(group.replay.total, "offset")} left'
+    if dry_run:
+        say(f"This would cancel {what}.", DRY_RUN)
+    else:
+        group = log.cancel_replay(name)
+        say(f"Cancelled {what}. The group goes on from where it was.")
+    if as_json:
+        show_group_json(group)
+
+
+def _wait(log: Client, plan: Plan) -> None:
+    first = now = log.group(plan.group)
+    total = _left(plan, first, now)
+    try:
+        with Bar("Replaying", total) as bar:
+            while left := _left(plan, first, now):
+                bar.update(total - left, count_of(len(now.members), "member"))
+                time.sleep(_POLL_SECONDS)
+                now = log.group(plan.group)
+    except KeyboardInterrupt:
+        raise Error(f"Stopped waiting. The replay goes on; to see it: logd group show {plan.group}") from None
+    say(f'Group "{plan.group}" has nothing left to replay.')
+
+
+def _left(plan: Plan, first: GroupInfo, now: GroupInfo) -> int:
+    """A newcomer has no replay to watch: it is done when it reaches the end as it was at first."""
+    if not plan.created:
+        return now.replay.left if now.replay else 0
+    ends = {(each.topic, each.partition): each.end for each in first.partitions}
+    return sum(max(ends.get((each.topic, each.partition), 0) - each.offset, 0) for each in now.partitions)

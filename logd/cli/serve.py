@@ -1,0 +1,73 @@
+"""`logd serve`."""
+
+import logging
+import time
+import tomllib
+from pathlib import Path
+
+import click
+
+from logd.cli.options import examples
+from logd.cli.values import ADDRESS
+from logd.protocol.addresses import HOST, PORT, parse_address
+from logd.protocol.errors import did_you_mean
+
+
+def _load_config(context: click.Context, config: click.Parameter, path: Path | None) -> None:
+    """The file's keys become the other options' defaults, so an option or a variable wins over them."""
+    if path is None:
+        return
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise click.BadParameter(f"{path} cannot be read as TOML in UTF-8: {error}.") from None
+    known = {each.name: each for each in context.command.params if each.name and each is not config}
+    for key, value in settings.items():
+        if key not in known:
+            hint = did_you_mean(key, known) or f" The keys are: {', '.join(known)}."
+            raise click.BadParameter(f"{path} has the unknown key {key!r}.{hint}")
+        if not isinstance(value, str):
+            raise click.BadParameter(f"In {path}, {key} must be text in quotes, not {value!r:.80}.")
+        if isinstance(known[key].type, click.Path):
+            settings[key] = path.parent / Path(value).expanduser()
+    context.default_map = settings
+
+
+@click.command(
+    context_settings={"auto_envvar_prefix": "LOGD", "show_default": True},
+    epilog=examples(
+        "logd serve",
+        "logd serve --data ./ledger --listen 127.0.0.1:0",
+        "logd serve --config logd.toml",
+    ),
+)
+@click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="logd-data",
+    metavar="DIR",
+    show_envvar=True,
+    help="The data folder, made if need be.",
+)
+@click.option(
+    "--listen", type=ADDRESS, default=f"{HOST}:{PORT}", show_envvar=True, help="The address. Port 0 takes a free one."
+)
+@click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    is_eager=True,
+    expose_value=False,
+    callback=_load_config,
+    show_envvar=True,
+    help="A TOML file with the other options as its keys.",
+)
+def serve(data: Path, listen: str) -> None:
+    """Run the broker, until Ctrl-C or SIGTERM.
+
+    An option wins over its variable, and that over the file.
+    """
+    from logd import server  # it brings trio, which would slow down every other command
+
+    logging.Formatter.converter = time.gmtime
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)-7s %(message)s", datefmt="%FT%TZ")
+    server.serve(data, parse_address(listen))
