@@ -1,0 +1,165 @@
+"""Whenever the power goes: what was acknowledged is there, and what a reader saw never changes."""
+
+import ast
+import sys
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+import pytest
+
+import segments
+from segments.disk import Disk
+from segments.errors import Damaged, Unusable
+from segments.simulated import SimulatedDisk, Stopped
+from tests.segments.folder import FRAME, FRONT, HEADER, Folder, copied_aside, flip
+from tests.segments.workload import Workload
+
+SYNCS = [name for name in vars(Disk) if name.startswith("sync")]
+
+
+def at_every_step(workload, act, crash):
+    """Call `crash` before each I/O step of `act` and after the last. Returns the sum of what it returned."""
+    results = []
+    workload.disk.before_step = lambda step: results.append(crash(workload))
+    act()
+    return sum(results) + crash(workload)
+
+
+def cut_power(workload):
+    workload.successor(workload.disk.after_power_cut()).recover()
+    return 1
+
+
+def cut_power_all_through_recovery(workload, disk):
+    successor = workload.successor(disk)
+    return at_every_step(successor, successor.carry_on, cut_power)
+
+
+def cut_power_twice(workload):
+    return cut_power_all_through_recovery(workload, workload.disk.after_power_cut())
+
+
+def kill_then_cut_power(workload):
+    return cut_power_all_through_recovery(workload, workload.disk.after_kill())
+
+
+def crash_everywhere(crash, seed, actions):
+    workload = Workload(SimulatedDisk(seed), seed)
+    return at_every_step(workload, partial(workload.run, actions), crash)
+
+
+TRIALS = [
+    *((kill_then_cut_power, seed, 40) for seed in range(3)),
+    *((cut_power_twice, seed, 40) for seed in range(3, 5)),
+    *((cut_power, seed, 120) for seed in range(5, 17)),
+]
+
+
+@pytest.mark.parametrize(("crash", "seed", "actions"), TRIALS)
+def test_a_power_cut_at_any_step_loses_nothing_that_was_acknowledged_or_seen(crash, seed, actions):
+    assert crash_everywhere(crash, seed, actions) > actions
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_nothing_is_lost_over_a_long_life_of_kills_and_power_cuts(seed):
+    workload = Workload(SimulatedDisk(seed), seed)
+    for life in range(40):
+        workload.disk.stop_at = (life * 37 + seed * 11) % 90
+        with pytest.raises(Stopped):
+            workload.run(1000)
+        workload = workload.successor(workload.disk.after_kill() if life % 3 else workload.disk.after_power_cut())
+    workload.recover()
+    assert workload.allowed[0].logs
+
+
+@pytest.mark.parametrize("kind", ["write", "sync"])
+def test_a_failure_of_the_disk_then_a_restart_then_a_power_cut_loses_nothing(kind):
+    def fresh():
+        return Workload(SimulatedDisk(11), 11)
+
+    steps, workload = [], fresh()
+    workload.disk.before_step = steps.append
+    workload.run(60)
+    assert kind in steps
+    for number in (number for number, step in enumerate(steps) if step == kind):
+        workload = fresh()
+
+        def fail(step, disk=workload.disk, number=number):
+            disk.fail_next = step if disk.steps == number else None
+
+        workload.disk.before_step = fail
+        with pytest.raises((OSError, Unusable), match="Input/output error"):
+            workload.run(60)
+        kill_then_cut_power(workload)
+
+
+def test_the_copy_of_a_torn_frame_survives_a_power_cut():
+    disk = SimulatedDisk()
+    for value in b"torn", b"written over it":
+        with Folder(disk) as folder:
+            folder.add([value])
+            folder.commit()
+        flip(disk, "journal-0", FRAME + FRONT)
+    assert all(b"torn" in copied_aside(disk.after_power_cut())[HEADER:] for _ in range(20))
+
+
+def test_the_journals_keep_their_format_version_through_a_power_cut():
+    disk = Folder(SimulatedDisk()).disk
+    for _ in range(20):
+        later = Folder(disk.after_power_cut()).disk
+        assert [later.read(name, 0, 12) for name in ("journal-0", "journal-1")] == [b"logd journal"] * 2
+
+
+CHECKS = [
+    test_the_copy_of_a_torn_frame_survives_a_power_cut,
+    test_the_journals_keep_their_format_version_through_a_power_cut,
+    *(partial(crash_everywhere, *trial) for trial in TRIALS),
+]
+
+
+def passes(check, wanted):
+    """Whether `check` passes if a sync happens only when `wanted` says yes to the file and line that ask for it."""
+
+    def intercept(sync):
+        def method(*arguments):
+            caller = sys._getframe(1)
+            if wanted(f"{Path(caller.f_code.co_filename).name}:{caller.f_lineno}"):
+                sync(*arguments)
+
+        return method
+
+    with pytest.MonkeyPatch.context() as patch, suppress(AssertionError, Damaged, Unusable):
+        for name in SYNCS:
+            patch.setattr(SimulatedDisk, name, intercept(getattr(SimulatedDisk, name)))
+        check()
+        return True
+    return False
+
+
+@pytest.fixture(scope="module")
+def sync_sites():
+    """Every line that asks for a sync while a workload runs, crashes and recovers."""
+    sites = set()
+    assert passes(CHECKS[-1], lambda site: sites.add(site) or True)
+    return sites
+
+
+def test_the_workload_reaches_every_sync_in_the_source(sync_sites):
+    assert sync_sites == {
+        f"{path.name}:{node.lineno}"
+        for path in Path(segments.__file__).parent.glob("*.py")
+        if path.stem not in ("disk", "simulated")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Attribute) and node.attr in SYNCS
+    }
+
+
+def test_removing_any_one_sync_is_noticed(sync_sites):
+    sound = cache(lambda check: passes(check, lambda site: True))
+
+    def noticed(removed):
+        return any(not passes(check, lambda site: site != removed) and sound(check) for check in CHECKS)
+
+    assert sync_sites
+    assert [site for site in sorted(sync_sites) if not noticed(site)] == []
