@@ -2,11 +2,13 @@
 
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
 _GRACE_SECONDS = 3
+_ECHO_SECONDS = 0.2  # timeout(1) and other wrappers deliver one signal twice
 
 
 @contextmanager
@@ -25,15 +27,18 @@ def stopping_with(stop: Callable[[], None]) -> Iterator[threading.Event]:
 
     A block that is stuck gets KeyboardInterrupt at the second signal, or after a few seconds.
     """
-    asked = threading.Event()
+    asked, asked_at = threading.Event(), 0.0
     insist = threading.Timer(_GRACE_SECONDS, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
 
     def on_signal(*_: object) -> None:
-        if asked.is_set():
+        nonlocal asked_at
+        if not asked_at:
+            asked_at = time.monotonic()
+            asked.set()
+            insist.start()
+            stop()
+        elif time.monotonic() > asked_at + _ECHO_SECONDS:
             raise KeyboardInterrupt
-        asked.set()
-        insist.start()
-        stop()
 
     with handling(on_signal):
         try:

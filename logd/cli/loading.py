@@ -34,8 +34,8 @@ class Load:
                     self._producer.close()  # if the broker has failed, that is the error to report
         except BadLine as bad:
             raise Error(
-                f"Line {bad.number} of {self._name} {bad}\n{self._stored_before(bad.number)} Nothing from that line on "
-                f"is. Correct it and add --from-line {bad.number}, or skip it with --from-line {bad.number + 1}."
+                f"Line {bad.number} of {self._name} {bad}\n{self._stored_before(bad.number)}\n"
+                f"To go on, correct it and add --from-line {bad.number}, or skip it with --from-line {bad.number + 1}."
             ) from None
         except KeyboardInterrupt:
             raise Error(f"Interrupted.\n{self._how_to_go_on(rules, certain=False)}") from None
@@ -72,17 +72,22 @@ class Load:
             del self._unconfirmed[:count]
 
     def _stored_before(self, line: int) -> str:
-        return f"What came before line {line} is stored ({count_of(self._producer.stored, 'record')} in this run)."
+        if not self._producer.stored:
+            return "No record was stored."
+        return f"Stored {count_of(self._producer.stored, 'record')}, from {_lines(self._source.from_line, line - 1)}."
 
     def _how_to_go_on(self, rules: Rules, certain: bool) -> str:
         self._forget_confirmed()
         line = self._unconfirmed[0] if self._unconfirmed else self._confirmed_line + 1
         if certain or not self._unconfirmed:
-            return f"{self._stored_before(line)} Nothing from that line on is. To go on, add --from-line {line}."
-        risk = (
-            "Their ids keep them from being stored twice" if rules.id_field else "Some of them may then be there twice"
-        )
+            return f"{self._stored_before(line)}\nTo go on, add --from-line {line}."
+        stored = f"{self._stored_before(line)} " if self._producer.stored else ""
+        risk = "Known ids are left out" if rules.id_field else "Those that were stored will then be there twice"
         return (
-            f"{self._stored_before(line)} Lines {line} to {self._unconfirmed[-1]} may or may not be. "
+            f"{stored}The broker did not confirm {_lines(line, self._unconfirmed[-1])}, which may be stored in part.\n"
             f"To go on, add --from-line {line}. {risk}."
         )
+
+
+def _lines(first: int, last: int) -> str:
+    return f"line {first}" if first == last else f"lines {first} to {last}"

@@ -37,6 +37,8 @@ def show_json(result: msgspec.Struct, **totals: object) -> None:
 
 def write(lines: list[bytes]) -> None:
     """When this returns, the lines have left the process: byte for byte, unless they went to a terminal."""
+    if sys.stdout is None:
+        raise Error("Standard output is closed, so there is nowhere to print.")
     if sys.stdout.isatty():
         lines = [visible(line.decode(errors="backslashreplace")).encode() for line in lines]
     try:

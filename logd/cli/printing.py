@@ -1,6 +1,6 @@
 """Writing out what a reader or a consumer gets."""
 
-import sys
+import os
 
 from logd import Reader
 from logd.cli.formats import envelope
@@ -15,7 +15,7 @@ def print_records(records: Reader, as_json: bool, follow: bool) -> int:
     printed, total = 0, records.remaining
     with (
         stopping_with(records.stop) as interrupted,
-        Bar("Reading", total, wanted=not follow and not sys.stdout.isatty()) as bar,
+        Bar("Reading", total, wanted=not follow and not os.isatty(1)) as bar,
     ):
         for batch in records.batches():
             write([envelope.encode(each) for each in batch] if as_json else [each.value or b"" for each in batch])

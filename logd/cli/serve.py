@@ -1,6 +1,7 @@
 """`logd serve`."""
 
 import logging
+import os
 import time
 import tomllib
 from pathlib import Path
@@ -29,7 +30,7 @@ def _load_config(context: click.Context, config: click.Parameter, path: Path | N
         if not isinstance(value, str):
             raise click.BadParameter(f"In {path}, {key} must be text in quotes, not {value!r:.80}.")
         if isinstance(known[key].type, click.Path):
-            settings[key] = path.parent / Path(value).expanduser()
+            settings[key] = path.parent / os.path.expanduser(value)
     context.default_map = settings
 
 
