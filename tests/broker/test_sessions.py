@@ -80,6 +80,16 @@ def test_a_member_that_does_not_come_back_after_a_restart_is_dropped(virtual, cl
     assert members(client) == []
 
 
+def test_a_consumer_that_stops_at_the_end_waits_out_a_member_that_was_lost_in_a_restart(virtual, client):
+    fill(client, "movements", range(3))
+    with Wire(virtual.port) as wire:
+        wire.ask("Join", group="g", member="lost", topics=["movements"])
+        virtual.restart()
+    with Follower(client.consumer("movements", group="g", follow=False)) as member:
+        virtual.run_for(5)
+        assert until(lambda: member.numbers == [0, 1, 2], seconds=5)
+
+
 def test_a_jump_of_the_wall_clock_drops_no_member(virtual, client):
     client.create_topic("movements")
     with Wire(virtual.port) as wire:

@@ -59,8 +59,8 @@ def test_at_most_once_gets_the_whole_of_a_replay(log, topic, group):
 
 def test_offsets_are_stored_while_the_loop_is_busy_but_never_for_its_current_record(log, topic, group):
     with log.consumer(topic, group=group) as records:
-        numbers(records, 3)
-        assert until(lambda: offsets(log, group)[0]) == 2
+        assert numbers(records, 3) == [0, 1, 2]
+        assert until(lambda: offsets(log, group) == [2])
 
 
 def test_offsets_are_stored_while_the_loop_waits(log, topic, group):

@@ -7,6 +7,7 @@ from textwrap import dedent
 import pytest
 
 from tests.numbered import consume, fill, numbers
+from tests.processes import until
 from tests.relay import Relay
 
 
@@ -104,6 +105,7 @@ def test_a_program_that_dies_gets_again_what_it_had_not_processed(run, log, topi
                 os._exit(9)
     """)
     assert result.returncode == 9
+    until(lambda: not log.group(group).members)
     assert consume(log, topic, group)[-6:] == [4, 5, 6, 7, 8, 9]
 
 

@@ -171,7 +171,8 @@ def test_nothing_is_lost_or_stored_twice_when_the_broker_is_killed_in_mid_stream
             producing, appending = pool.submit(produce), pool.submit(append)
             try:
                 for _ in range(2):
-                    until(lambda before=len(sent): len(sent) > before + 2000)
+                    enough = len(sent) + 2000
+                    until(lambda enough=enough: len(sent) > enough)
                     broker.crash_and_restart()
             finally:
                 restarted = True
