@@ -1,0 +1,61 @@
+"""Run the benchmarks and print their tables as Markdown."""
+
+import os
+import platform
+import statistics
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from bench import footprint
+from bench.brokers.logd import Logd
+from bench.brokers.valkey import Valkey
+from bench.workloads import WORKLOADS, Workload
+
+
+@click.command()
+@click.option("--rounds", default=5, help="Rounds of each workload; the brokers take turns.")
+@click.option("--scale", default=1.0, help="Multiplies the size of every workload.")
+@click.option("--only", default="", help='Run only the workloads with this in their name, or "footprint".')
+@click.option("--folder", type=Path, default=".", help="Where the brokers keep data. It needs 12 GB, on a real disk.")
+def main(rounds: int, scale: float, only: str, folder: Path) -> None:
+    with _scratch(folder) as scratch:
+        click.echo(f"{Logd(scratch).versions()}; {Valkey(scratch).versions()}")
+    click.echo(f"Python {platform.python_version()} on {platform.system()}, {os.cpu_count()} cores\n")
+    if chosen := [each for each in WORKLOADS if only in each.name]:
+        click.echo("| Workload | logd | Valkey | Times the peer (range) | Target |\n|---|---|---|---|---|")
+        for workload in chosen:
+            click.echo(_compare(workload, rounds, scale, folder))
+    if only in "footprint":
+        click.echo("\n| Measure | logd | Target |\n|---|---|---|")
+        for measure in footprint.appends_during_a_replay, footprint.memory_and_restart:
+            with _scratch(folder) as scratch:
+                for row in measure(scratch, scale):
+                    click.echo(f"| {' | '.join(row)} |")
+
+
+def _compare(workload: Workload, rounds: int, scale: float, folder: Path) -> str:
+    figures: dict[type, list[float]] = {Logd: [], Valkey: []}
+    for _ in range(rounds):
+        for kind, results in figures.items():
+            with _scratch(folder) as scratch, kind(scratch) as broker:
+                broker.send("warm-up", [b"key"] * 1000, b"value")
+                results.append(workload.run(broker, scale))
+    ratios = list(map(workload.ratio, figures[Logd], figures[Valkey]))
+    ours, theirs = (f"{float(f'{statistics.median(each):.3g}'):,.0f} {workload.unit}" for each in figures.values())
+    spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+    return f"| {workload.name} | {ours} | {theirs} | {spread} | {workload.target} |"
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=folder) as scratch:
+        yield Path(scratch).absolute()
+    os.sync()  # so that the next broker does not pay for this one's writes
+
+
+if __name__ == "__main__":
+    main()

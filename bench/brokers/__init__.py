@@ -1,0 +1,1 @@
+"""How each broker is started, and how each workload is written for its usual Python client."""
