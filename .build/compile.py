@@ -31,11 +31,13 @@ class Compile(BuildHookInterface):
 
     def compile(self) -> dict[str, str]:
         """Return each extension module's file and its place in the package: all of them, or none."""
+        modules = [name for name in self.metadata.config["tool"]["uv"]["cache-keys"] if name.endswith(".py")]
         extensions = mypycify(
-            [f"--cache-dir={self.scratch}/cache", "--config-file=", "--follow-imports=silent", *self.config["modules"]],
+            [f"--cache-dir={self.scratch}/cache", "--follow-imports=silent", *modules],
             target_dir=f"{self.scratch}/c",
             group_name="segments.compiled",
             debug_level="0",
+            opt_level="2",
         )
         output = self.scratch / "lib"
         build = Distribution({"ext_modules": extensions}).get_command_obj("build_ext")

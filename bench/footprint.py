@@ -29,7 +29,7 @@ def memory_and_restart(folder: Path, scale: float) -> Iterator[Row]:
             time.sleep(2)
             yield f"memory, idle with {holding}", f"{broker.memory() / 1e6:.0f} MB", "under 200 MB"
             yield f"kill -9 to first append, with {holding}", f"{_restart(broker):.2f} s", "does not grow"
-            yield f"the same again, with an empty journal", f"{_restart(broker):.2f} s", "does not grow"
+            yield "the same again, with an empty journal", f"{_restart(broker):.2f} s", "does not grow"
 
 
 def appends_during_a_replay(folder: Path, scale: float) -> Iterator[Row]:

@@ -1,10 +1,10 @@
 """logd, an append-only log broker. This is its Python client: start with `connect` or `connect_async`."""
 
 from logd.client.asynchronous import AsyncClient, AsyncConsumer, AsyncProducer, AsyncReader, connect_async
-from logd.client.blocking import Client, Consumer, Producer, Reader, connect
-from logd.client.outbox import Stored
+from logd.client.blocking import Client, Consumer, Reader, connect
+from logd.client.producer import Producer
 from logd.protocol.errors import Conflict, Error, Invalid, NotFound, Overloaded, RecordsGone, Unavailable
-from logd.protocol.results import GroupInfo, Plan, TopicInfo
+from logd.protocol.results import GroupInfo, Plan, Stored, TopicInfo
 from segments.record import Record
 
 __all__ = [

@@ -5,13 +5,13 @@ import resource
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from pathlib import Path
 
 import trio
 
-from logd.broker.broker import Broker, open_broker, wall_clock
+from logd.broker.broker import Broker, wall_clock
 from logd.broker.network import Network, listen
 from logd.native.conversation import NativeConversation
 from logd.protocol.addresses import Address
@@ -42,14 +42,22 @@ def serve(data: Path, address: Address) -> None:
 async def open_server(
     shard: Shard, listener: socket.socket, clock: Callable[[], int] = wall_clock
 ) -> AsyncIterator[Broker]:
-    """A broker that serves the native protocol on a listening socket for as long as the block lasts."""
-    async with open_broker(shard, clock) as broker, trio.open_nursery() as nursery:
-        network = Network(broker)
-        network.serve(listener, partial(NativeConversation, broker))
-        nursery.start_soon(network.run)
-        yield broker
-        await broker.commits.durable()
-        nursery.cancel_scope.cancel()
+    """A broker that serves on a listening socket for as long as the block lasts.
+
+    Leaving normally ends with a checkpoint; an error or a cancellation is like a crash.
+    """
+    with closing(shard.store):
+        async with trio.open_nursery() as behind:
+            broker = Broker(shard, behind, clock)
+            async with trio.open_nursery() as serving:
+                network = Network(broker)
+                network.serve(listener, partial(NativeConversation, broker))
+                serving.start_soon(network.run)
+                yield broker
+                await broker.commits.durable()
+                serving.cancel_scope.cancel()
+            await broker.keeper.catch_up(checkpoint=True)
+            behind.cancel_scope.cancel()
 
 
 async def _serve(disk: Disk, address: Address) -> None:

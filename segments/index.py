@@ -1,18 +1,19 @@
 """A segment's offset and time index: one entry for each 64 KiB of it. It is never synced, and can be rebuilt."""
 
 import struct
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from typing import Final, NamedTuple
 
 from crc32c import crc32c
 
 from segments.span import EARLIEST, LATEST
 from segments.stored import Head
 
-BLOCK = 64 * 1024
+BLOCK: Final = 64 * 1024
 
-_FIELDS = struct.Struct(">qqqqq")
-ENTRY = _FIELDS.size + 4
+_FIELDS: Final = struct.Struct(">qqqqq")
+ENTRY: Final = _FIELDS.size + 4
 
 
 class BadIndex(Exception):
@@ -28,9 +29,10 @@ class Block(NamedTuple):
     low: int = LATEST  # its lowest record time
     high: int = EARLIEST
 
-    def pack(self, seed: int) -> bytes:
-        fields = _FIELDS.pack(*self)
-        return fields + crc32c(fields, seed).to_bytes(4)
+
+def _pack(block: Block, seed: int) -> bytes:
+    fields = _FIELDS.pack(*block)
+    return fields + crc32c(fields, seed).to_bytes(4)
 
 
 def extend(block: Block, head: Head, seed: int) -> tuple[Block, bytes]:
@@ -41,7 +43,7 @@ def extend(block: Block, head: Head, seed: int) -> tuple[Block, bytes]:
     if not crossed:
         return grown, b""
     empty = Block(head.end, position, head.arrival)
-    return empty, grown.pack(seed) + empty.pack(seed) * (crossed - 1)
+    return empty, _pack(grown, seed) + _pack(empty, seed) * (crossed - 1)
 
 
 def rebuild(heads: Iterable[Head], base: int, last: Block, seed: int) -> bytes:
@@ -56,7 +58,7 @@ def rebuild(heads: Iterable[Head], base: int, last: Block, seed: int) -> bytes:
         block, completed = extend(block, head, seed)
         entries += completed
     missing = last.position // BLOCK - len(entries) // ENTRY
-    return bytes(entries) + last._replace(low=EARLIEST, high=LATEST).pack(seed) * missing
+    return bytes(entries) + _pack(last._replace(low=EARLIEST, high=LATEST), seed) * missing
 
 
 class Index:
@@ -78,5 +80,9 @@ class Index:
             raise BadIndex
         return Block(*_FIELDS.unpack_from(entry))
 
+    def first(self, test: Callable[[Block], bool]) -> int:
+        """The number of the first block that passes a test which all later ones pass too."""
+        return bisect_left(range(len(self)), True, key=lambda number: test(self[number]))
+
     def __iter__(self) -> Iterator[Block]:
-        return (self[number] for number in range(len(self)))
+        return map(self.__getitem__, range(len(self)))

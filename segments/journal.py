@@ -3,7 +3,7 @@
 import os
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from crc32c import crc32c
 
@@ -11,12 +11,12 @@ from segments.disk import Disk
 from segments.errors import Unusable
 from segments.header import SIZE, header, refuse_newer
 
-FILES = ("journal-0", "journal-1")
-SECTOR = 4096  # frames never share one, so a torn write cannot harm an earlier frame
+FILES: Final = ("journal-0", "journal-1")
+SECTOR: Final = 4096  # frames never share one, so a torn write cannot harm an earlier frame
 
-_FIELDS = struct.Struct(">8sQI")  # salt, sequence number, length; then the checksum and the entries
-_FRONT = _FIELDS.size + 4
-_SEARCH = 1024 * 1024
+_FIELDS: Final = struct.Struct(">8sQI")  # salt, sequence number, length; then the checksum and the entries
+_FRONT: Final = _FIELDS.size + 4
+_SEARCH: Final = 1024 * 1024
 
 
 class Turn(NamedTuple):
@@ -92,13 +92,12 @@ class Journal:
         while frames:
             name, position, salt, sequence, entries, length = frames[0]
             fields = _FIELDS.pack(salt, sequence, length)
-            checksum = crc32c(fields)
-            for entry in entries:
-                checksum = crc32c(entry, checksum)
+            body = b"".join(entries)
+            checksum = crc32c(body, crc32c(fields))
             size = _padded(length)
             if position + size > self._allocated[name]:
                 size = max(size, self._growth)  # a sync that also has to record a longer file is slower
-            data = b"".join([fields, checksum.to_bytes(4), *entries, bytes(size - _FRONT - length)])
+            data = b"".join([fields, checksum.to_bytes(4, "big"), body, bytes(size - _FRONT - length)])
             self._disk.write(name, position, data)
             self._disk.sync(name)
             self._allocated[name] = max(self._allocated[name], position + size)

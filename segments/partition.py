@@ -1,7 +1,7 @@
 """A partition: its segments in order, and the mark before which retention has deleted."""
 
 from bisect import bisect_right
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from segments.disk import Disk
 from segments.errors import Damaged
@@ -10,7 +10,7 @@ from segments.segment import Segment, Summary, checksum_seed
 from segments.span import EARLIEST, Span
 from segments.stored import Head
 
-_BOOKMARKS = 32
+_BOOKMARKS: Final = 32
 
 
 class Start(NamedTuple):
@@ -24,8 +24,6 @@ class Start(NamedTuple):
 
 class Partition:
     """One thread changes it. Any may read: the list of segments is replaced, never shortened in place."""
-
-    __slots__ = ("_bookmarks", "disk", "end", "number", "seed", "segments", "start", "topic")
 
     def __init__(self, disk: Disk, topic: str, number: int, start: Start, summaries: list[Summary]) -> None:
         self.disk = disk

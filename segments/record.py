@@ -6,7 +6,7 @@ from typing import Any, Final, final
 
 import msgspec
 from librt.strings import BytesWriter
-from mypy_extensions import i64, mypyc_attr
+from mypy_extensions import i64, mypyc_attr, u8
 
 from segments.errors import Invalid
 
@@ -154,9 +154,9 @@ class Fields:
 def write_number(out: BytesWriter, number: i64) -> None:
     zigzag = (number << 1) ^ (number >> 63)
     while zigzag > 0x7F:
-        out.append(zigzag & 0x7F | 0x80)
+        out.append(u8(zigzag & 0x7F | 0x80))
         zigzag >>= 7
-    out.append(zigzag)
+    out.append(u8(zigzag))
 
 
 def write_blob(out: BytesWriter, blob: bytes | None) -> None:

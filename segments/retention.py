@@ -1,7 +1,6 @@
 """Where a topic's partitions should start under an age and a size limit. This only reads; `Store.trim` deletes."""
 
 import heapq
-from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -58,7 +57,7 @@ def _pass_blocks(segment: Segment, start: Start, expendable: Expendable, blocks:
     def kept(block: Block) -> bool:
         return not expendable(block.end, segment.origin + block.position, block.arrival)
 
-    for number in range((start.position - segment.origin) // BLOCK, bisect_left(blocks, True, key=kept)):
+    for number in range((start.position - segment.origin) // BLOCK, blocks.first(kept)):
         block = blocks[number]
         if block.end > start.offset:
             start = _after(segment, start, block, min(block.high, segment.high))

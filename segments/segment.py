@@ -1,9 +1,8 @@
 """One file of stored batches, with its index."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import Final, NamedTuple, TypeVar
 
 from crc32c import crc32c
 
@@ -16,7 +15,7 @@ from segments.span import EARLIEST, LATEST, Span
 from segments.stored import Head
 from segments.tailed import TailedFile
 
-FOLDER = "partitions"
+FOLDER: Final = "partitions"
 
 T = TypeVar("T")
 
@@ -38,8 +37,6 @@ class Summary(NamedTuple):
 
 class Segment:
     """One thread appends. Any may read: `last` moves only once the bytes and their index entries are in place."""
-
-    __slots__ = ("base", "file", "high", "index_file", "last", "low", "opened", "origin", "seed")
 
     def __init__(self, disk: Disk, topic: str, partition: int, summary: Summary) -> None:
         self.base, self.origin, self.opened, last, self.low, self.high = summary
@@ -94,7 +91,7 @@ class Segment:
         """From the index alone: the first offset that the span may want, and a position shortly before it."""
 
         def search(blocks: Index) -> tuple[int, int]:
-            number = bisect_right(blocks, span.offset, key=lambda block: block.end)
+            number = blocks.first(lambda block: block.end > span.offset)
             while number < len(blocks) and not span.touches(*blocks[number][-2:]):
                 number += 1
             if number == 0:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any, Final, Protocol
 
 import msgpack
 
@@ -18,8 +18,11 @@ from segments.stored import stamp
 from segments.tailed import TailedFile
 from segments.upkeep import Upkeep
 
-_NOTE, _APPEND, _TRIM, _DELETE = range(4)
-_JOURNAL_SIZE = 64 * 1024 * 1024
+_NOTE: Final = 0
+_APPEND: Final = 1
+_TRIM: Final = 2
+_DELETE: Final = 3
+_JOURNAL_SIZE: Final = 64 * 1024 * 1024
 
 
 class Application(Protocol):
@@ -71,18 +74,22 @@ class Store:
             active = partition.segments[-1]
             now = max(now, active.last.arrival)  # retention relies on arrivals being in order
             roll = active.last.position >= segment_size or now - active.opened >= segment_age
-        self._change(_APPEND, partition.topic, partition.number, roll, stamp(batch, partition.end, now, partition.seed))
+        stamped = stamp(batch, partition.end, now, partition.seed)
+        self._journal((_APPEND, partition.topic, partition.number, roll, stamped))
+        self._append(partition, roll, stamped)
 
     def trim(self, partition: Partition, start: Start) -> None:
         """Delete the records before `start`. A segment's files go when all of it has."""
-        self._change(_TRIM, partition.topic, partition.number, start)
+        self._journal((_TRIM, partition.topic, partition.number, start))
+        self._discard(partition.trim(start))
 
     def delete(self, topic: str) -> None:
-        self._change(_DELETE, topic)
+        self._journal((_DELETE, topic))
+        self._delete(topic)
 
     def note(self, note: bytes) -> None:
         """Journal a change that the application has made to its own state."""
-        self.journal.add(self._pack((_NOTE, note)))
+        self._journal((_NOTE, note))
 
     def commit(self) -> None:
         self.journal.write(self.journal.take())
@@ -115,23 +122,28 @@ class Store:
         """Release the folder. Whatever was committed is recovered by the next opening."""
         self.disk.close()
 
-    def _change(self, *entry: Any) -> None:
+    def _journal(self, entry: object) -> None:
         self.journal.add(self._pack(entry))
-        self._apply(*entry)
 
     def _apply(self, kind: int, *fields: Any) -> None:
         if kind == _APPEND:
             topic, number, roll, batch = fields
-            self._unwritten[self.partition(topic, number).append(batch, roll)] = None
-            self.buffered += len(batch)
+            self._append(self.partition(topic, number), roll, batch)
         elif kind == _TRIM:
             topic, number, start = fields
             self._discard(self.partition(topic, number).trim(Start(*start)))
         elif kind == _DELETE:
-            for partition in self.topics.pop(fields[0], {}).values():
-                self._discard(partition.segments)
+            self._delete(fields[0])
         else:
             self._application.redo(fields[0])
+
+    def _append(self, partition: Partition, roll: bool, batch: bytes) -> None:
+        self._unwritten[partition.append(batch, roll)] = None
+        self.buffered += len(batch)
+
+    def _delete(self, topic: str) -> None:
+        for partition in self.topics.pop(topic, {}).values():
+            self._discard(partition.segments)
 
     def _discard(self, segments: Iterable[Segment]) -> None:
         for segment in segments:

@@ -12,8 +12,6 @@ class TailedFile:
     Positions do not count the file's header. One thread appends, one writes out, and any may read.
     """
 
-    __slots__ = ("_header", "_lock", "_tail", "disk", "name", "removed", "size", "written")
-
     def __init__(self, disk: Disk, name: str, header: bytes, size: int) -> None:
         self.disk = disk
         self.name = name

@@ -1,9 +1,8 @@
 """The broker: it runs each request's handler, and owns the tasks that work behind them."""
 
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Final
 
 import trio
 
@@ -17,9 +16,9 @@ from logd.protocol.operations import Fetch, Heartbeat, Join, Request
 from logd.state.handlers import HANDLERS
 from logd.state.shard import Context, Shard, Slow, Wait, logger
 
-TICK_SECONDS = 0.1
-MAX_WAIT_SECONDS = 60
-_READING_THREADS = 4
+TICK_SECONDS: Final = 0.1
+MAX_WAIT_SECONDS: Final = 60
+_READING_THREADS: Final = 4
 
 
 def wall_clock() -> int:
@@ -37,11 +36,17 @@ class Broker:
         self._clock = clock
         self._nursery = nursery
         self._waiting = Waiting()
+        self._slow_calls = 0
         self._readers = trio.CapacityLimiter(_READING_THREADS)
         nursery.start_soon(self.commits.run)
         nursery.start_soon(self.keeper.run)
         nursery.start_soon(self._tick)
         nursery.start_soon(sweep, shard, clock, self.settle)
+
+    @property
+    def waits_for_threads(self) -> bool:
+        """Whether some reply depends on work that needs the event loop to begin or to end."""
+        return self.commits.threaded or self._slow_calls > 0
 
     def submit(self, peer: Peer, id: int, request: Request[Any], wait_ms: int = 0) -> None:
         deadline = trio.current_time() + min(wait_ms / 1000, MAX_WAIT_SECONDS) if wait_ms else 0.0
@@ -72,6 +77,7 @@ class Broker:
             self._waiting.add(call, wait.subjects)
             return
         except Slow as slow:
+            self._slow_calls += 1
             self._nursery.start_soon(self._read_slowly, call, slow)
             return
         except Exception as error:
@@ -87,6 +93,7 @@ class Broker:
             call.peer.answer(call.id, _as_reply(error, call.request))
         else:
             self._run(call)
+        self._slow_calls -= 1
         self.settle()
 
     async def _tick(self) -> None:
@@ -97,19 +104,6 @@ class Broker:
                 call.context.patient = False
                 self._run(call)
             self.settle()
-
-
-@asynccontextmanager
-async def open_broker(shard: Shard, clock: Callable[[], int] = wall_clock) -> AsyncIterator[Broker]:
-    """Run a broker on a shard. Leaving normally ends with a checkpoint; an error or a cancellation is like a crash."""
-    try:
-        async with trio.open_nursery() as nursery:
-            broker = Broker(shard, nursery, clock)
-            yield broker
-            await broker.keeper.catch_up(checkpoint=True)
-            nursery.cancel_scope.cancel()
-    finally:
-        shard.store.close()
 
 
 def _as_reply(error: Exception, request: Request[Any]) -> Error:

@@ -24,8 +24,6 @@ class Peer(Protocol):
 
 
 class Call:
-    __slots__ = ("context", "deadline", "id", "peer", "request")
-
     def __init__(self, peer: Peer, id: int, request: Request[Any], context: Context, deadline: float) -> None:
         self.peer = peer
         self.id = id

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any
+from typing import Any, Final
 
 import trio
 
@@ -11,8 +11,8 @@ from segments.disk import is_full
 from segments.journal import Frame, Journal
 
 # Handing a sync to a thread costs more than a small sync on a quick disk, so those are done on the event loop.
-SMALL = 64 * 1024
-QUICK_SECONDS = 0.001
+SMALL: Final = 64 * 1024
+QUICK_SECONDS: Final = 0.001
 
 
 class Commits:
@@ -21,7 +21,7 @@ class Commits:
         self._held: list[tuple[Callable[[Any], object], Any]] = []
         self._frames: list[Frame] = []
         self._quick = True
-        self._threaded = False
+        self.threaded = False
         self._work = trio.Event()
 
     def hold(self, release: Callable[[Any], object], argument: Any) -> None:
@@ -30,13 +30,13 @@ class Commits:
 
     def flush(self) -> None:
         """Commit now if that will be quick, or else have `run` do it."""
-        if self._threaded:
+        if self.threaded:
             return
         queued = self._journal.queued
         if queued:
             self._frames = self._journal.take()
             if queued > SMALL or not self._quick or not self._write():
-                self._threaded = True
+                self.threaded = True
                 self._work.set()
                 return
         self._release(len(self._held))
@@ -57,7 +57,7 @@ class Commits:
                 logger.error("The disk has no room for the journal. Nothing is answered until some is freed.")
                 await trio.sleep(1)
             self._release(covered)
-            self._threaded = False
+            self.threaded = False
             self.flush()
 
     def _write(self) -> bool:

@@ -6,7 +6,8 @@ import os
 import selectors
 import socket
 from collections.abc import Callable
-from typing import Protocol
+from time import perf_counter
+from typing import Final, Protocol
 
 import trio
 
@@ -15,14 +16,20 @@ from logd.protocol.addresses import Address
 from logd.protocol.errors import Error
 from logd.state.shard import logger
 
-MAX_UNSENT = 2 * 1024 * 1024  # a connection that owes more than this is not read from
-_RECEIVE = 1024 * 1024
+MAX_UNSENT: Final = 2 * 1024 * 1024  # a connection that owes more than this is not read from
+# Going through trio costs as much as serving a request, so a busy network keeps the loop for a short turn.
+_TURN_SECONDS: Final = 0.004
+_LINGER_SECONDS: Final = 0.001
 
 
 class Conversation(Protocol):
     """A protocol's side of one connection."""
 
-    def received(self, data: memoryview) -> None:
+    @property
+    def appetite(self) -> int:
+        """How many bytes to read next."""
+
+    def received(self, data: bytes) -> None:
         """Take in bytes, if any, and serve requests for as long as `ready`."""
 
     @property
@@ -52,7 +59,6 @@ class Network:
         self.broker = broker
         self.selector = selectors.DefaultSelector()
         self.connections: set[Connection] = set()
-        self.scratch = memoryview(bytearray(_RECEIVE))
         self._resting: list[selectors.SelectorKey] = []
 
     def serve(self, listener: socket.socket, converse: Callable[["Connection"], Conversation]) -> None:
@@ -65,15 +71,24 @@ class Network:
         try:
             while True:
                 await trio.lowlevel.wait_readable(selector.fileno())
-                for key, events in selector.select(0):
-                    key.data(events)
-                broker.settle()
+                self._take_turn()
                 if broker.keeper.behind:
                     await broker.keeper.catch_up()
         finally:
             for connection in self.connections:
                 connection.abandon()
             selector.close()
+
+    def _take_turn(self) -> None:
+        broker, ends = self.broker, perf_counter() + _TURN_SECONDS
+        ready = self.selector.select(0)
+        while ready:
+            for key, events in ready:
+                key.data(events)
+            broker.settle()
+            if broker.waits_for_threads or perf_counter() >= ends:
+                return
+            ready = self.selector.select(_LINGER_SECONDS)
 
     def release(self, connection: "Connection") -> None:
         self.connections.remove(connection)
@@ -129,13 +144,13 @@ class Connection:
 
     def _on_ready(self, events: int) -> None:
         """The boundary that keeps one connection's failure from ending the broker."""
-        scratch, size = self._network.scratch, 0
+        data = b""
         try:
             if self._out:
                 del self._out[: self._write(self._out)]
-            if events & selectors.EVENT_READ and not (size := self._socket.recv_into(scratch)):
+            if events & selectors.EVENT_READ and not (data := self._socket.recv(self._conversation.appetite)):
                 raise ConnectionResetError
-            self._conversation.received(scratch[:size])
+            self._conversation.received(data)
             self._paused = not self._conversation.ready
             self._watch()
         except BlockingIOError:

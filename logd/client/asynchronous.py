@@ -13,11 +13,12 @@ from logd.client.drivers.loops import LoopDriver
 from logd.client.feed import Feed
 from logd.client.membership import Membership
 from logd.client.options import Compression, ConsumerOptions, ReadOptions
-from logd.client.outbox import Outbox, Stored
+from logd.client.outbox import Outbox
 from logd.client.reading import Reading
 from logd.client.run import AsyncRecords, Run
 from logd.client.session import Flow, Session
 from logd.protocol.errors import Error
+from logd.protocol.results import Stored
 from logd.protocol.units import Duration
 from segments.record import Record
 
@@ -84,7 +85,10 @@ class AsyncClient:
     ) -> Stored:
         """Append one record, and return once it is on disk. Appends from other tasks share its batch."""
         limit = None if timeout is None else seconds(timeout)
-        return await self._driver.run(self._core.outbox(topic).append((value, key, headers, time, id), limit))
+        driver = self._driver
+        ticket = self._core.outbox(topic).append((value, key, headers, time, id), limit)
+        await driver.wait(ticket)
+        return ticket.result()
 
     def producer(self, topic: str, *, compression: Compression | None = None) -> "AsyncProducer":
         """Append many records, in batches. All are on disk when its `async with` block ends."""

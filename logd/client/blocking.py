@@ -10,17 +10,19 @@ from itertools import chain
 from typing import Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from logd.client import commands
-from logd.client.bundle import Headers, Key, TooLarge
+from logd.client.bundle import Headers, Key
 from logd.client.core import Core, seconds
 from logd.client.drivers.threads import ThreadDriver
 from logd.client.feed import Feed
 from logd.client.membership import Membership
 from logd.client.options import Compression, ConsumerOptions, ReadOptions
-from logd.client.outbox import Outbox, Stored
+from logd.client.outbox import Outbox
+from logd.client.producer import Producer
 from logd.client.reading import Reading
 from logd.client.run import Run
 from logd.client.session import Flow, Session, logger
 from logd.protocol.errors import Error
+from logd.protocol.results import Stored
 from logd.protocol.units import Duration
 from segments.record import Record
 
@@ -86,7 +88,8 @@ class Client:
     ) -> Stored:
         """Append one record, and return once it is on disk. Appends from other threads share its batch."""
         limit = None if timeout is None else seconds(timeout)
-        return self._driver.run(self._core.outbox(topic).append((value, key, headers, time, id), limit))
+        with self._driver.lock:
+            return self._driver.result(self._core.outbox(topic).append((value, key, headers, time, id), limit))
 
     def producer(self, topic: str, *, compression: Compression | None = None) -> "Producer":
         """Append many records, in batches. All are on disk when its with block ends."""
@@ -113,58 +116,6 @@ class Client:
     seek = _method(commands.seek)
     replay = _method(commands.replay)
     cancel_replay = _method(commands.cancel_replay)
-
-
-class Producer:
-    """Sends records in the background. After a failure it stores nothing more, and every call raises that failure."""
-
-    def __init__(self, core: Core, driver: ThreadDriver, outbox: Outbox) -> None:
-        self._core = core
-        self._driver = driver
-        self._lock = driver.lock
-        self._outbox = outbox
-        driver.run(core.open_producer(outbox))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._driver.run(self._core.close_producer(self._outbox, error))
-
-    @property
-    def stored(self) -> int:
-        """How many of the records, from the first on, are confirmed to be on disk."""
-        return self._outbox.stored
-
-    @property
-    def duplicates(self) -> int:
-        """How many of those had an id that the topic already knew."""
-        return self._outbox.duplicates
-
-    def send(
-        self,
-        value: object,
-        *,
-        key: Key | None = None,
-        headers: Headers | None = None,
-        time: datetime | None = None,
-        id: Key | None = None,
-    ) -> None:
-        """Queue one record. This waits only when the broker is several megabytes behind."""
-        with self._lock:
-            try:
-                if self._outbox.open.add(value, key, headers, time, id):
-                    return
-            except TooLarge:
-                self._driver.drive(self._outbox.add_again((value, key, headers, time, id)))
-            self._driver.drive(self._outbox.attend(), listen=True)
-
-    def flush(self) -> None:
-        """Wait until every record sent so far is on disk."""
-        self._driver.run(self._outbox.flush())
-
-    def close(self) -> None:
-        self._driver.run(self._core.close_producer(self._outbox))
 
 
 class Reader:

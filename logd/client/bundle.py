@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Final, final
+from typing import Final, final
 from uuid import UUID
 
 import msgspec
 from librt.time import time as seconds_now
 from mypy_extensions import i64
 
+from logd.client.session import Pending
 from logd.protocol.errors import Error, Invalid
 from logd.protocol.operations import MAX_ID
 from logd.protocol.partitioner import partition_of
+from logd.protocol.results import Stored
 from logd.protocol.units import format_size, to_timestamp
 from segments.batch import Builder
 from segments.record import pack_headers
@@ -47,6 +49,14 @@ class Share:
 
 
 @final
+class Ticket(Pending[Stored]):
+    """One append, and its place in a bundle."""
+
+    share: Share
+    index: int
+
+
+@final
 class Bundle:
     def __init__(self, topic: str, partitions: int, max_record_size: int, codec: int, turn: int) -> None:
         self.topic: Final = topic
@@ -55,7 +65,7 @@ class Bundle:
         self.codec: Final = codec
         self.turn: Final = turn  # picks the partition for records with neither key nor id
         self.shares: Final[dict[int, Share]] = {}
-        self.tickets: Final[list[Any]] = []
+        self.tickets: Final[list[Ticket]] = []
         self.refusal: Error | None = None  # raised to whoever adds a record
         self.count = 0
         self.size = 0

@@ -1,43 +1,26 @@
 """Records on their way to one topic: batching, sequence numbers, and what happens when an append fails."""
 
 import secrets
-from collections import deque
 from copy import copy
 from datetime import datetime
-from typing import Any
+from functools import partial
+from typing import Final
 
-from msgspec import Struct
-
-from logd.client.bundle import Bundle, Headers, Share, TooLarge
+from logd.client.bundle import Bundle, Headers, Ticket, TooLarge
 from logd.client.session import Call, Flow, Pending, Session
 from logd.protocol import operations as op
 from logd.protocol.errors import Error, Invalid, LayoutChanged, Unavailable
 from logd.protocol.names import check_name
-from logd.protocol.results import TopicSettings
+from logd.protocol.results import Stored, TopicSettings
 from logd.protocol.units import count_of
 from segments.batch import unpack
 from segments.compression import CODECS, NONE
 
-LINGER_SECONDS = 0.002  # how long a producer's first record waits for company
-_LOOK_UP_EVERY = 128 * 1024  # a busy producer attends to its socket after this many bytes
-_BUNDLE_SIZE = 4 * 1024 * 1024
+LINGER_SECONDS: Final = 0.002  # how long a producer's first record waits for company
+_LOOK_UP_EVERY: Final = 128 * 1024  # a busy producer attends to its socket after this many bytes
+_BUNDLE_SIZE: Final = 4 * 1024 * 1024
 
 Fields = tuple[object, object, Headers | None, datetime | None, object]  # value, key, headers, time, id
-
-
-class Stored(Struct, frozen=True, gc=False):
-    """Where a record is. If its `id` had been seen, `duplicate` is true and this is where the first one is."""
-
-    topic: str
-    partition: int
-    offset: int
-    duplicate: bool = False
-
-
-class Ticket(Pending[Stored]):
-    __slots__ = ("index", "share")
-    share: Share
-    index: int
 
 
 class Outbox:
@@ -53,7 +36,7 @@ class Outbox:
         self._codec = CODECS[compression] if compression else NONE
         self._settings: TopicSettings | None = None
         self._opening: Call[TopicSettings] | None = None
-        self._sealed: deque[Bundle] = deque()  # the first is in flight
+        self._sealed: list[Bundle] = []  # the first is in flight
         self._moved: Pending[None] = Pending()
         self._turn = secrets.randbits(16)
         self._start_afresh()
@@ -64,35 +47,22 @@ class Outbox:
     def unsent(self) -> int:
         return sum(bundle.count for bundle in (*self._sealed, self.open))
 
-    def prepare(self, timeout: float | None = None) -> Flow[None]:
+    def prepare(self) -> Flow[None]:
         """Learn the topic's settings, creating it if need be."""
-        if self._opening is None or self._opening.done or timeout:
-            self._opening = self._session.call(op.OpenTopic(self.topic), self._opened, timeout=timeout)
-        opening = self._opening
+        opening = self._ask_settings(None)
         yield opening
         opening.result()
 
-    def append(self, fields: Fields, timeout: float | None) -> Flow[Stored]:
-        ticket, session = Ticket(), self._session
-        deadline = session.clock() + (timeout or session.timeout)
-        if self._settings is None:
-            yield from self.prepare(timeout)
-        try:
-            self.open.add(*fields)
-        except TooLarge:
-            yield from self.add_again(fields)
-        bundle = self.open
-        assert bundle.latest is not None
-        ticket.share, ticket.index, ticket.deadline = bundle.latest, bundle.latest.count - 1, deadline
-        bundle.tickets.append(ticket)
-        timer = None
-        if self._sealed:  # it may have to give up before its bundle does
-            timer = session.after(deadline - session.clock(), lambda _: ticket.finish(None, self._in_doubt()))
-        if not self._sealed or bundle.size >= _BUNDLE_SIZE:
-            self._seal()
-        yield ticket
-        session.cancel(timer)
-        return ticket.result()
+    def append(self, fields: Fields, timeout: float | None) -> Ticket:
+        ticket = Ticket(self._session.clock() + (timeout or self._session.timeout))
+        if self._settings is not None:
+            try:
+                self._enter(ticket, fields)
+                return ticket
+            except TooLarge:
+                pass  # the topic's limit may have been raised
+        self._ask_settings(timeout).callbacks.append(partial(self._enter_once_open, ticket, fields))
+        return ticket
 
     def add_again(self, fields: Fields) -> Flow[None]:
         """Try a record that was too large once more, in case the topic's limit has been raised."""
@@ -120,6 +90,36 @@ class Outbox:
                 yield self._moved
             if self.open.refusal:
                 raise self.open.refusal
+
+    def _ask_settings(self, timeout: float | None) -> Call[TopicSettings]:
+        if self._opening is None or self._opening.done or timeout:
+            self._opening = self._session.call(op.OpenTopic(self.topic), self._opened, timeout=timeout)
+        return self._opening
+
+    def _enter_once_open(self, ticket: Ticket, fields: Fields, opening: Call[TopicSettings]) -> None:
+        try:
+            opening.result()
+            self._enter(ticket, fields)
+        except Error as error:
+            ticket.finish(None, copy(error))
+
+    def _enter(self, ticket: Ticket, fields: Fields) -> None:
+        bundle = self.open
+        value, key, headers, time, id = fields
+        bundle.add(value, key, headers, time, id)
+        assert bundle.latest is not None
+        ticket.share, ticket.index = bundle.latest, bundle.latest.count - 1
+        bundle.tickets.append(ticket)
+        if self._sealed:
+            self._limit(ticket)
+        if not self._sealed or bundle.size >= _BUNDLE_SIZE:
+            self._seal()
+
+    def _limit(self, ticket: Ticket) -> None:
+        """An append that waits behind others may have to give up before its bundle does."""
+        session = self._session
+        timer = session.after(ticket.deadline - session.clock(), lambda _: ticket.finish(None, self._in_doubt()))
+        ticket.callbacks.append(lambda _: session.cancel(timer))
 
     def _start_afresh(self) -> None:
         """After a failure nobody knows which sequence numbers the broker has seen, so go on as another producer."""
@@ -156,30 +156,35 @@ class Outbox:
             share.close_batch(self._codec)
             parts.append(op.Part(partition, self._sequences.get(partition, 0), b"".join(share.batches), share.ids))
         request = op.Append(self.topic, bundle.partitions, bundle.max_record_size, self._producer, parts)
-        timeout = None
-        if bundle.tickets:
-            timeout = max(max([each.deadline for each in bundle.tickets]) - self._session.clock(), 0.001)
+        deadline = 0.0
+        for ticket in bundle.tickets:
+            deadline = max(deadline, ticket.deadline)
+        timeout = max(deadline - self._session.clock(), 0.001) if deadline else None
         try:
             self._session.call(request, self._answered, timeout=timeout)
         except Error as error:
             self._fail(error)
 
     def _answered(self, call: Call[list[op.Placed]]) -> None:
-        if isinstance(call.error, LayoutChanged):
-            self._session.call(op.OpenTopic(self.topic), self._sort_again)
-            return
         if call.error:
-            self._fail(self._in_doubt() if isinstance(call.error, Unavailable) else call.error)
+            self._refused(call.error)
             return
-        bundle = self._sealed[0]
-        places = dict(zip(bundle.shares, call.value, strict=True))
+        bundle, answers = self._sealed[0], call.value
+        places: dict[int, op.Placed] = {}
         for partition, share in bundle.shares.items():
+            placed = places[partition] = answers[len(places)]
             self._sequences[partition] = (self._sequences.get(partition, 0) + share.count) % op.SEQUENCES
-            self.duplicates += len(places[partition].known)
+            self.duplicates += len(placed.known)
         self.stored += bundle.count
         for ticket in bundle.tickets:
             ticket.finish(self._stored(ticket.share.partition, ticket.index, places[ticket.share.partition]))
         self._next()
+
+    def _refused(self, error: Error) -> None:
+        if isinstance(error, LayoutChanged):
+            self._session.call(op.OpenTopic(self.topic), self._sort_again)
+        else:
+            self._fail(self._in_doubt() if isinstance(error, Unavailable) else error)
 
     def _stored(self, partition: int, index: int, placed: op.Placed) -> Stored:
         if not placed.known:
@@ -189,7 +194,7 @@ class Outbox:
         return Stored(self.topic, partition, placed.offset + index - sum(each < index for each in placed.known))
 
     def _next(self) -> None:
-        self._sealed.popleft()
+        del self._sealed[0]
         if self._sealed:
             self._send()
         else:
@@ -210,7 +215,7 @@ class Outbox:
             )
             self.open = self._bundle(self._turn)
             self.open.refusal = error
-            self._sealed = deque([self._sealed[0]])
+            self._sealed = self._sealed[:1]
         self._next()
 
     def _in_doubt(self) -> Error:
@@ -225,7 +230,7 @@ class Outbox:
             return
         old = self._sealed[0]
         new = self._bundle(old.turn)
-        tickets: dict[tuple[int, int], Any] = {(each.share.partition, each.index): each for each in old.tickets}
+        tickets = {(each.share.partition, each.index): each for each in old.tickets}
         for partition, share in old.shares.items():
             for index, record in enumerate(unpack(b"".join(share.batches))):
                 ticket, id = tickets.get((partition, index)), share.ids[index] if share.ids else None

@@ -3,27 +3,24 @@
 import logging
 import math
 from collections.abc import Callable, Generator
-from typing import Any, Generic, TypeVar
+from typing import Any, Final, Generic, TypeVar
 
-import msgspec
-
-from logd.protocol import frames
 from logd.protocol.errors import Error, Invalid, Unavailable
+from logd.protocol.frames import MAX_FRAME, VERSION, FrameReader, pack_request, unpack_reply, unpack_result
 from logd.protocol.operations import Hello, Request
 
 T = TypeVar("T")
 
 logger = logging.getLogger("logd")
 
-SILENCE_SECONDS = 10  # a connection that is this late with every reply is given up
-_CHECK_SECONDS = 1.0
-_MAX_REPLY = 2**30
+SILENCE_SECONDS: Final = 10  # a connection that is this late with every reply is given up
+_CHECK_SECONDS: Final = 1.0
+_MAX_REPLY: Final = 2**30
 
 
 class Pending(Generic[T]):
     """Something that will end with a value or an error."""
 
-    __slots__ = ("callbacks", "deadline", "done", "error", "value")
     value: T
 
     def __init__(self, deadline: float = math.inf) -> None:
@@ -48,7 +45,6 @@ Flow = Generator[Pending[Any], None, T]
 
 
 class Call(Pending[T]):
-    __slots__ = ("due", "frame", "id", "request", "wait")
     id: int
     request: Request[T]
     frame: bytes
@@ -64,15 +60,15 @@ class Session:
         self.timeout = timeout
         self.where = where
         self.clock = clock
-        self.outgoing = bytearray()
+        self.outgoing: list[bytes] = []
         self.calls: dict[int, Call[Any]] = {}
         self.alarm = math.inf  # when `tick` should next be called
         self.connected = False
         self.trouble: str | None = None  # why the last connection ended, until another works
         self.closed = False
-        self._hello = Hello(frames.VERSION, name)
+        self._hello = Hello(VERSION, name)
         self._timers: dict[Pending[Any], None] = {}
-        self._frames = frames.FrameReader(_MAX_REPLY)
+        self.frames = FrameReader(_MAX_REPLY)
         self._last_id = 1  # each connection's greeting is 1
         self._heard = 0.0
 
@@ -90,15 +86,15 @@ class Session:
         call: Call[T] = Call(now + wait + (timeout or self.timeout))
         self._last_id = call.id = self._last_id + 1
         call.request, call.wait, call.due = request, wait, now + wait
-        call.frame = frames.pack_request(call.id, int(wait * 1000), request)
-        if len(call.frame) > frames.MAX_FRAME:
-            raise Invalid(f"A request has {len(call.frame):,} bytes, and the limit is {frames.MAX_FRAME:,}.")
+        call.frame = pack_request(call.id, int(wait * 1000), request)
+        if len(call.frame) > MAX_FRAME:
+            raise Invalid(f"A request has {len(call.frame):,} bytes, and the limit is {MAX_FRAME:,}.")
         if then:
             call.callbacks.append(then)
         self.calls[call.id] = call
         if self.connected:
-            self.outgoing += call.frame
-        self.alarm = min(self.alarm, call.deadline, now + _CHECK_SECONDS)
+            self.outgoing.append(call.frame)
+        self.alarm = min(self.alarm, min(call.deadline, now + _CHECK_SECONDS))
         return call
 
     def ask(self, request: Request[T]) -> Flow[T]:
@@ -133,11 +129,11 @@ class Session:
     def begin(self) -> None:
         """A connection is being made."""
         self.connected, self._heard = True, self.clock()
-        self._frames.buffer.clear()
-        self.outgoing = bytearray(frames.pack_request(1, 0, self._hello))
+        self.frames = FrameReader(_MAX_REPLY)
+        self.outgoing = [pack_request(1, 0, self._hello)]
         for call in self.calls.values():
             call.due = self._heard + call.wait
-            self.outgoing += call.frame
+            self.outgoing.append(call.frame)
 
     def end(self, trouble: str) -> None:
         """The connection has ended, or could not be made."""
@@ -148,21 +144,21 @@ class Session:
             message = f"The connection to {self.where} ended before the reply. Check whether this took effect."
             self._finish(call, None, Unavailable(message))
 
-    def receive(self, data: bytes | memoryview) -> None:
+    def receive(self, data: bytes) -> None:
         """Raises Invalid if the connection cannot go on."""
         self._heard = self.clock()
-        self._frames.buffer += data
-        while (body := self._frames.next()) is not None:
-            reply = frames.unpack_reply(body)
+        self.frames.feed(data)
+        while (body := self.frames.next()) is not None:
+            reply = unpack_reply(body)
             error = reply.failure.error() if reply.failure else None
             if reply.id == 0:
                 raise Invalid(str(error))
             self.trouble = None
             if call := self.calls.get(reply.id):
                 try:
-                    value = None if error else frames.result_decoder(type(call.request)).decode(reply.result)
-                except msgspec.DecodeError as cause:
-                    value, error = None, Error(f"The broker's reply cannot be read ({cause}). Upgrade this client.")
+                    value = None if error else unpack_result(call.request, reply.result)
+                except Error as unreadable:
+                    value, error = None, unreadable
                 self._finish(call, value, error)
 
     def silent(self) -> bool:
@@ -194,5 +190,6 @@ class Session:
             self._finish(call, None, Error("The client was closed before the broker answered."))
 
     def _finish(self, call: Call[Any], value: object, error: Error | None) -> None:
-        if self.calls.pop(call.id, None):
+        if call.id in self.calls:
+            del self.calls[call.id]
             call.finish(value, error)

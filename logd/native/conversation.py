@@ -1,19 +1,20 @@
 """One client's connection: frames in, calls to the broker, frames out."""
 
 from importlib.metadata import version
+from typing import Final
 
 from logd.broker.broker import Broker
 from logd.broker.network import MAX_UNSENT, Connection
 from logd.protocol import frames
 from logd.protocol.errors import Invalid
-from logd.protocol.frames import BadRequest, FrameReader, pack_reply, unpack_request
+from logd.protocol.frames import BadRequest, Body, FrameReader, pack_reply, unpack_request
 from logd.protocol.names import as_name
 from logd.protocol.operations import Hello
 from logd.state.shard import logger
 
-RELEASE = version("logd")
-_MAX_UNANSWERED = 4 * 1024 * 1024  # bytes of requests, each counted with what it costs to keep
-_COST_OF_A_CALL = 1024
+RELEASE: Final = version("logd")
+_MAX_UNANSWERED: Final = 4 * 1024 * 1024  # bytes of requests, each counted with what it costs to keep
+_COST_OF_A_CALL: Final = 1024
 
 
 class NativeConversation:
@@ -38,10 +39,14 @@ class NativeConversation:
     def ready(self) -> bool:
         return self._connection.unsent <= MAX_UNSENT and self._unanswered <= _MAX_UNANSWERED and not self._refused
 
-    def received(self, data: memoryview) -> None:
-        self._frames.buffer += data
+    @property
+    def appetite(self) -> int:
+        return self._frames.appetite
+
+    def received(self, data: bytes) -> None:
+        self._frames.feed(data)
         try:
-            while self._frames.buffer and self.ready and (body := self._frames.next()) is not None:
+            while self.ready and (body := self._frames.next()) is not None:
                 self._serve(body)
         except Invalid as error:
             logger.warning("Closed the connection from %s. %r", self.client or self._connection.address, str(error))
@@ -56,7 +61,7 @@ class NativeConversation:
     def ended(self) -> None:
         self._broker.sessions.closed(self)
 
-    def _serve(self, body: bytearray) -> None:
+    def _serve(self, body: Body) -> None:
         try:
             frame = unpack_request(body)
         except BadRequest as error:

@@ -1,35 +1,19 @@
 """Frames: four bytes of length, then one msgpack array."""
 
-from functools import cache
-from typing import Any
+from typing import Any, Final
 
 import msgspec
-from msgspec import Raw, Struct
+from librt.strings import read_u32_be
 
+from logd.protocol.envelopes import ReplyFrame, RequestFrame, UnreadFrame
 from logd.protocol.errors import Error, Failure, Invalid
-from logd.protocol.operations import REPLIES, Count, Operation, Request
+from logd.protocol.operations import REPLIES, R, Request
 
-VERSION = 1
-MAX_FRAME = 16 * 1024 * 1024
-MAX_HELLO = 4096
+VERSION: Final = 1
+MAX_FRAME: Final = 16 * 1024 * 1024
+MAX_HELLO: Final = 4096
 
-
-class RequestFrame(Struct, array_like=True, gc=False):
-    id: Count
-    wait_ms: Count  # how long the broker may hold the request while there is nothing to tell
-    request: Operation
-
-
-class _Unread(Struct, array_like=True):
-    id: Count
-    wait_ms: Count
-    request: Raw
-
-
-class ReplyFrame(Struct, array_like=True, gc=False):
-    id: int  # 0 for a failure that ends the connection
-    failure: Failure | None
-    result: Raw
+Body = bytes | bytearray
 
 
 class BadRequest(Invalid):
@@ -40,10 +24,11 @@ class BadRequest(Invalid):
         self.id = id
 
 
-_encode = msgspec.msgpack.Encoder().encode
-_decode_request = msgspec.msgpack.Decoder(RequestFrame).decode
-_decode_reply = msgspec.msgpack.Decoder(ReplyFrame).decode
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_encode: Final = msgspec.msgpack.Encoder().encode
+_decode_request: Final = msgspec.msgpack.Decoder(RequestFrame).decode
+_decode_reply: Final = msgspec.msgpack.Decoder(ReplyFrame).decode
+_DECODE_RESULT: Final = {operation: msgspec.msgpack.Decoder(reply).decode for operation, reply in REPLIES.items()}
+_UNREADABLE: Final = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 def pack_request(id: int, wait_ms: int, request: Request[Any]) -> bytes:
@@ -51,35 +36,38 @@ def pack_request(id: int, wait_ms: int, request: Request[Any]) -> bytes:
         body = _encode((id, wait_ms, request))
     except (TypeError, OverflowError, UnicodeEncodeError) as error:
         raise Invalid(f"An argument cannot be sent to the broker: {error}.") from None
-    return len(body).to_bytes(4) + body
+    return _framed(body)
 
 
 def pack_reply(id: int, result: object) -> bytes:
     body = _encode((id, Failure.of(result), None) if isinstance(result, Error) else (id, None, result))
-    return len(body).to_bytes(4) + body
+    return _framed(body)
 
 
-def unpack_request(body: bytearray) -> RequestFrame:
+def unpack_request(body: Body) -> RequestFrame:
     try:
         return _decode_request(body)
     except _UNREADABLE as error:
         try:
-            frame = msgspec.msgpack.decode(body, type=_Unread)
+            frame = msgspec.msgpack.decode(body, type=UnreadFrame)
         except _UNREADABLE:
             raise Invalid("A frame is not a request of logd's protocol.") from None
         raise BadRequest(frame.id, error) from None
 
 
-def unpack_reply(body: bytearray) -> ReplyFrame:
+def unpack_reply(body: Body) -> ReplyFrame:
     try:
         return _decode_reply(body)
     except _UNREADABLE:
         raise Invalid("A frame is not a reply of logd's protocol.") from None
 
 
-@cache
-def result_decoder(operation: type) -> msgspec.msgpack.Decoder[Any]:
-    return msgspec.msgpack.Decoder(REPLIES[operation])
+def unpack_result(request: Request[R], result: msgspec.Raw) -> R:
+    try:
+        value: R = _DECODE_RESULT[type(request)](result)
+    except msgspec.DecodeError as cause:
+        raise Error(f"The broker's reply cannot be read ({cause}). Upgrade this client.") from None
+    return value
 
 
 class FrameReader:
@@ -87,20 +75,44 @@ class FrameReader:
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
-        self.buffer = bytearray()
+        self.missing = 0  # of the frame that has begun
+        self._begun = bytearray()
+        self._data = b""
+        self._at = 0
 
-    def next(self) -> bytearray | None:
-        buffer = self.buffer
-        if len(buffer) < 4:
+    @property
+    def appetite(self) -> int:
+        """How many bytes to ask a socket for. Asking for much costs more, even when little comes."""
+        return min(max(self.missing, 64 * 1024), 1024 * 1024)
+
+    def feed(self, data: bytes) -> None:
+        self._data = self._data[self._at :] + data if self._at < len(self._data) else data
+        self._at = 0
+
+    def next(self) -> Body | None:
+        data, at = self._data, self._at
+        if not self.missing:
+            if at + 4 > len(data):
+                return None
+            size = int(read_u32_be(data, at))
+            if size > self.limit:
+                raise Invalid(
+                    f"A frame claims {size:,} bytes and the limit is {self.limit:,}: "
+                    "it is too large, or not logd's protocol."
+                )
+            at += 4
+            if at + size <= len(data):
+                self._at = at + size
+                return data[at : at + size]
+            self.missing = size
+        self._at = min(at + self.missing, len(data))
+        self._begun += data[at : self._at]
+        self.missing -= self._at - at
+        if self.missing:
             return None
-        end = 4 + int.from_bytes(buffer[:4])
-        if end - 4 > self.limit:
-            raise Invalid(
-                f"A frame claims {end - 4:,} bytes and the limit is {self.limit:,}: "
-                "it is too large, or not logd's protocol."
-            )
-        if len(buffer) < end:
-            return None
-        body = buffer[4:end]
-        del buffer[:end]
+        body, self._begun = self._begun, bytearray()
         return body
+
+
+def _framed(body: bytes) -> bytes:
+    return len(body).to_bytes(4, "big") + body

@@ -7,6 +7,15 @@ from msgspec import Struct
 MAX_RECORD_SIZE = 8 * 1024 * 1024
 
 
+class Stored(Struct, frozen=True, gc=False):
+    """Where a record is. If its `id` had been seen, `duplicate` is true and this is where the first one is."""
+
+    topic: str
+    partition: int
+    offset: int
+    duplicate: bool = False
+
+
 class TopicSettings(Struct, frozen=True):
     partitions: int = 8
     retention_ms: int | None = None  # None keeps records forever

@@ -1,6 +1,7 @@
 """Appending: checking batches, recognising retries and ids, and storing the rest."""
 
 from itertools import takewhile
+from typing import Final
 
 from logd.protocol import operations as op
 from logd.protocol.errors import Conflict, Invalid, LayoutChanged, Overloaded
@@ -11,8 +12,8 @@ from logd.state.retention import segment_limits
 from logd.state.shard import Context, Shard
 from segments.batch import MAX_BATCH, Builder, Checked, check, unpack
 
-PRODUCER_AGE = 24 * 3_600_000
-ID_AGE = 7 * 24 * 3_600_000
+PRODUCER_AGE: Final = 24 * 3_600_000
+ID_AGE: Final = 7 * 24 * 3_600_000
 
 
 def append(context: Context, request: op.Append) -> list[op.Placed]:
@@ -35,7 +36,7 @@ def append(context: Context, request: op.Append) -> list[op.Placed]:
             )
     return [
         _recall(topic, part, sent) if sent else _store(context, topic, request.producer, part, batches)
-        for part, sent, batches in zip(request.parts, retries, _check(topic, request.parts), strict=True)
+        for part, sent, batches in zip(request.parts, retries, _check(topic, request.parts))  # noqa: B905
     ]
 
 
@@ -90,8 +91,9 @@ def _store(context: Context, topic: Topic, producer: int, part: op.Part, batches
             placed.known[index] = known.partition, known.offset
         else:
             new_ids[id] = placed.offset + index - len(placed.known)
+    size, age = segment_limits(topic.settings)
     for batch in _without(placed.known, batches) if placed.known else batches:
-        shard.store.append(partition, batch, context.now, *segment_limits(topic.settings))
+        shard.store.append(partition, batch, context.now, size, age)
         shard.room -= len(batch.data)
     count = partition.end - placed.offset + len(placed.known)
     sent = Sent(part.sequence, count, placed.offset, context.now)

@@ -1,33 +1,30 @@
 """Which handler serves which operation."""
 
 from collections.abc import Callable
-from typing import Any, get_type_hints
+from typing import Any
 
+from logd.protocol import operations as op
 from logd.state import appends, groups, members, moves, reads, topics
 from logd.state.shard import Context
 
-Handler = Callable[[Context, Any], object]
-
-_ALL: list[Handler] = [
-    appends.append,
-    reads.locate,
-    reads.fetch,
-    topics.open_topic,
-    topics.create_topic,
-    topics.set_topic,
-    topics.delete_topic,
-    topics.describe_topics,
-    groups.create_group,
-    groups.set_group,
-    groups.delete_group,
-    groups.describe_groups,
-    members.join,
-    members.heartbeat,
-    members.commit,
-    members.leave,
-    moves.seek,
-    moves.replay,
-    moves.cancel_replay,
-]
-
-HANDLERS: dict[type, Handler] = {get_type_hints(handler)["request"]: handler for handler in _ALL}
+HANDLERS: dict[type, Callable[[Context, Any], object]] = {
+    op.Append: appends.append,
+    op.Locate: reads.locate,
+    op.Fetch: reads.fetch,
+    op.OpenTopic: topics.open_topic,
+    op.CreateTopic: topics.create_topic,
+    op.SetTopic: topics.set_topic,
+    op.DeleteTopic: topics.delete_topic,
+    op.DescribeTopics: topics.describe_topics,
+    op.CreateGroup: groups.create_group,
+    op.SetGroup: groups.set_group,
+    op.DeleteGroup: groups.delete_group,
+    op.DescribeGroups: groups.describe_groups,
+    op.Join: members.join,
+    op.Heartbeat: members.heartbeat,
+    op.Commit: members.commit,
+    op.Leave: members.leave,
+    op.Seek: moves.seek,
+    op.Replay: moves.replay,
+    op.CancelReplay: moves.cancel_replay,
+}

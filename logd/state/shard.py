@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 import msgspec
 
@@ -17,8 +17,8 @@ Subject = tuple[str, str]  # "topic" or "group", and its name
 
 logger = logging.getLogger("logd.broker")
 
-_encode = msgspec.msgpack.Encoder().encode
-_decode_entry = msgspec.msgpack.Decoder(Entry).decode
+_encode: Final = msgspec.msgpack.Encoder().encode
+_decode_entry: Final = msgspec.msgpack.Decoder(Entry).decode
 
 
 class Shard:
@@ -72,8 +72,6 @@ class Slow(Exception):
 
 class Context:
     """One call's view of the world. It lasts through every run of the handler."""
-
-    __slots__ = ("client", "now", "patient", "readings", "shard")
 
     def __init__(self, shard: Shard, now: int, client: str = "", patient: bool = False) -> None:
         self.shard = shard

@@ -9,16 +9,15 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from itertools import cycle
-from typing import Any
+from typing import Any, Final
 
 from logd.client.session import Session
 from logd.protocol.addresses import Address
 from logd.protocol.errors import Invalid
 
-_FIRST_PAUSE = 0.01
-_LONGEST_PAUSE = 0.5
-_RECEIVE = 512 * 1024
-_NOT_YET = (errno.EAGAIN, errno.ENOTCONN)
+_FIRST_PAUSE: Final = 0.01
+_LONGEST_PAUSE: Final = 0.5
+_NOT_YET: Final = (errno.EAGAIN, errno.ENOTCONN)
 
 
 class Link:
@@ -33,7 +32,6 @@ class Link:
         self._resolver: threading.Thread | None = None
         self._pause = _FIRST_PAUSE
         self._retry_at = 0.0
-        self._scratch = memoryview(bytearray(4096))
 
     @property
     def deadline(self) -> float:
@@ -57,7 +55,10 @@ class Link:
             self._connect()
         if self.socket and session.outgoing:
             try:
-                del session.outgoing[: self.socket.send(session.outgoing)]
+                data = b"".join(session.outgoing)
+                session.outgoing = [data]
+                sent = self.socket.send(data)
+                session.outgoing = [data[sent:]] if sent < len(data) else []
             except OSError as error:
                 self._failed(error)
 
@@ -69,12 +70,11 @@ class Link:
 
     def _receive(self, sock: socket.socket) -> None:
         try:
-            while size := sock.recv_into(self._scratch):
-                self.session.receive(self._scratch[:size])
+            while data := sock.recv(appetite := self.session.frames.appetite):
+                self.session.receive(data)
                 self._pause = _FIRST_PAUSE
-                if size < len(self._scratch) or size == _RECEIVE:
+                if len(data) < appetite or not self.session.frames.missing:
                     return
-                self._scratch = memoryview(bytearray(min(size * 8, _RECEIVE)))
             self._drop("it closed the connection")
         except OSError as error:
             self._failed(error)

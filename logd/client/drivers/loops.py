@@ -76,17 +76,18 @@ class LoopDriver:
                 await self.loop.pause()
             while True:
                 pending = next(flow)
-                self._link.send()
-                self._watch()
                 if not pending.done:
-                    await self.loop.wait(pending)
+                    await self.wait(pending)
         except StopIteration as stop:
             result: T = stop.value
             return result
         finally:
             flow.close()
-            self._link.send()
-            self._watch()
+            self._send()
+
+    def wait(self, pending: Pending[Any]) -> Awaitable[object]:
+        self._send()
+        return self.loop.pause() if pending.done else self.loop.wait(pending)
 
     async def finish(self, flow: Flow[T]) -> T:
         """Run a flow that cleans up, even though the task is being cancelled."""
@@ -98,6 +99,10 @@ class LoopDriver:
         self._link.close()
         if self._timer:
             self._timer()
+
+    def _send(self) -> None:
+        self._link.send()
+        self._watch()
 
     def _exchange(self) -> None:
         self._link.exchange()

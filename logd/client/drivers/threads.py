@@ -9,7 +9,9 @@ import select
 import socket
 import threading
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar, cast
+
+from librt.threading import Lock
 
 from logd.client.core import Core
 from logd.client.drivers.link import Link
@@ -17,18 +19,18 @@ from logd.client.session import Flow, Pending
 
 T = TypeVar("T")
 
-_LOOK_IN_SECONDS = 0.02
+_LOOK_IN_SECONDS: Final = 0.02
 
 
 class ThreadDriver:
     def __init__(self, core: Core) -> None:
-        self.lock = threading.Lock()  # guards the core and the link
+        self.lock = Lock()  # guards the core and the link
         self._session = core.session
         self._link = Link(core.session, core.addresses, self.poke)
         self._polling = False
         self._followers = 0
-        self._polled = threading.Condition(self.lock)
-        self._needed = threading.Condition(self.lock)
+        self._polled = threading.Condition(cast(threading.Lock, self.lock))
+        self._needed = threading.Condition(cast(threading.Lock, self.lock))
         self._looks_in_at = math.inf
         self._bell, self._ear = socket.socketpair()
         self._bell.setblocking(False)
@@ -48,9 +50,19 @@ class ThreadDriver:
         except StopIteration as stop:
             result: T = stop.value
             return result
-        finally:
+        except BaseException:
             flow.close()
+            raise
+        finally:
             self._hand_over()
+
+    def result(self, pending: Pending[T]) -> T:
+        """Wait for one thing, with the lock held."""
+        try:
+            self._wait(pending)
+        finally:
+            self._hand_over()
+        return pending.result()
 
     def poke(self) -> None:
         """Make the polling thread look again. Needs no lock."""

@@ -1,0 +1,61 @@
+"""The blocking producer. Compiled, since a program calls it once for each record."""
+
+from datetime import datetime
+from typing import Self
+
+from logd.client.bundle import Headers, Key, TooLarge
+from logd.client.core import Core
+from logd.client.drivers.threads import ThreadDriver
+from logd.client.outbox import Outbox
+
+
+class Producer:
+    """Sends records in the background. After a failure it stores nothing more, and every call raises that failure."""
+
+    def __init__(self, core: Core, driver: ThreadDriver, outbox: Outbox) -> None:
+        self._core = core
+        self._driver = driver
+        self._lock = driver.lock
+        self._outbox = outbox
+        driver.run(core.open_producer(outbox))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._driver.run(self._core.close_producer(self._outbox, error))
+
+    @property
+    def stored(self) -> int:
+        """How many of the records, from the first on, are confirmed to be on disk."""
+        return self._outbox.stored
+
+    @property
+    def duplicates(self) -> int:
+        """How many of those had an id that the topic already knew."""
+        return self._outbox.duplicates
+
+    def send(
+        self,
+        value: object,
+        *,
+        key: Key | None = None,
+        headers: Headers | None = None,
+        time: datetime | None = None,
+        id: Key | None = None,
+    ) -> None:
+        """Queue one record. This waits only when the broker is several megabytes behind."""
+        with self._lock:
+            try:
+                if self._outbox.open.add(value, key, headers, time, id):
+                    return
+            except TooLarge:
+                self._driver.drive(self._outbox.add_again((value, key, headers, time, id)))
+            self._driver.drive(self._outbox.attend(), listen=True)
+
+    def flush(self) -> None:
+        """Wait until every record sent so far is on disk."""
+        self._driver.run(self._outbox.flush())
+
+    def close(self) -> None:
+        self._driver.run(self._core.close_producer(self._outbox))
