@@ -1,11 +1,20 @@
 """Kafka's record batch, version 2: build one, check one, unpack some. Compiled."""
 
-import struct
 from typing import Final, final
 
 from crc32c import crc32c
-from librt.strings import BytesWriter, read_i16_be, read_i32_be, read_i64_be, read_u32_be
-from mypy_extensions import i64, mypyc_attr
+from librt.strings import (
+    BytesWriter,
+    read_i16_be,
+    read_i32_be,
+    read_i64_be,
+    read_u32_be,
+    write_i16_be,
+    write_i32_be,
+    write_i64_be,
+    write_u32_be,
+)
+from mypy_extensions import i16, i32, i64, mypyc_attr, u32
 
 from segments.compression import compress, decompress
 from segments.errors import Invalid
@@ -27,8 +36,8 @@ MAX_BATCH: Final = 16 * 1024 * 1024  # compressed or not
 _CODEC_BITS: Final = 0x07
 _UNPACK_AT_ONCE: Final = 64 * 1024
 
-_pack_outer: Final = struct.Struct(">qiibI").pack
-_pack_inner: Final = struct.Struct(">hiqqqhii").pack
+_NO_PRODUCER: Final = b"\xff" * 14  # its id, epoch and sequence
+_EPOCH_AND_MAGIC: Final = b"\0\0\0\0\2"
 
 
 @final
@@ -69,9 +78,21 @@ class Builder:
         records = self._out.getvalue()
         if codec:
             records = compress(codec, records)
-        inner: bytes = _pack_inner(codec, self.count - 1, self._base_time, self._high, -1, -1, -1, self.count)
-        outer: bytes = _pack_outer(0, HEADER - LENGTH_END + len(records), 0, 2, crc32c(records, crc32c(inner)))
-        return b"".join([outer, inner, records])
+        out = BytesWriter()
+        write_i16_be(out, i16(codec))
+        write_i32_be(out, i32(self.count - 1))
+        write_i64_be(out, self._base_time)
+        write_i64_be(out, self._high)
+        out.write(_NO_PRODUCER)
+        write_i32_be(out, i32(self.count))
+        out.write(records)
+        covered = out.getvalue()
+        out.truncate(0)
+        write_i64_be(out, 0)
+        write_i32_be(out, i32(ATTRIBUTES_AT - LENGTH_END + len(covered)))
+        out.write(_EPOCH_AND_MAGIC)
+        write_u32_be(out, u32(crc32c(covered)))
+        return out.getvalue() + covered
 
 
 @final

@@ -3,9 +3,10 @@
 import struct
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from typing import Final, NamedTuple
+from typing import Final, final
 
 from crc32c import crc32c
+from mypy_extensions import mypyc_attr
 
 from segments.span import EARLIEST, LATEST
 from segments.stored import Head
@@ -20,19 +21,30 @@ class BadIndex(Exception):
     """An entry fails its checksum."""
 
 
-class Block(NamedTuple):
+Fields = tuple[int, int, int, int, int]
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Block:
     """A run of whole batches, described by where it ends. Entry n ends with the batch that crosses byte n * BLOCK."""
 
-    end: int  # the offset after it
-    position: int  # the byte after it
-    arrival: int  # of its last batch
-    low: int = LATEST  # its lowest record time
-    high: int = EARLIEST
+    def __init__(self, end: int, position: int, arrival: int, low: int = LATEST, high: int = EARLIEST) -> None:
+        self.end: Final = end  # the offset after it
+        self.position: Final = position  # the byte after it
+        self.arrival: Final = arrival  # of its last batch
+        self.low: Final = low  # its lowest record time
+        self.high: Final = high
 
+    def fields(self) -> Fields:
+        return self.end, self.position, self.arrival, self.low, self.high
 
-def _pack(block: Block, seed: int) -> bytes:
-    fields = _FIELDS.pack(*block)
-    return fields + crc32c(fields, seed).to_bytes(4)
+    def pack(self, seed: int) -> bytes:
+        fields = _FIELDS.pack(*self.fields())
+        return fields + crc32c(fields, seed).to_bytes(4)
+
+    def with_any_time(self) -> "Block":
+        return Block(self.end, self.position, self.arrival, EARLIEST, LATEST)
 
 
 def extend(block: Block, head: Head, seed: int) -> tuple[Block, bytes]:
@@ -43,7 +55,7 @@ def extend(block: Block, head: Head, seed: int) -> tuple[Block, bytes]:
     if not crossed:
         return grown, b""
     empty = Block(head.end, position, head.arrival)
-    return empty, _pack(grown, seed) + _pack(empty, seed) * (crossed - 1)
+    return empty, grown.pack(seed) + empty.pack(seed) * (crossed - 1)
 
 
 def rebuild(heads: Iterable[Head], base: int, last: Block, seed: int) -> bytes:
@@ -54,11 +66,11 @@ def rebuild(heads: Iterable[Head], base: int, last: Block, seed: int) -> bytes:
         if head.position >= last.position:
             break
         if head.position != block.position:
-            block = block._replace(low=EARLIEST, high=LATEST)
+            block = block.with_any_time()
         block, completed = extend(block, head, seed)
         entries += completed
     missing = last.position // BLOCK - len(entries) // ENTRY
-    return bytes(entries) + _pack(last._replace(low=EARLIEST, high=LATEST), seed) * missing
+    return bytes(entries) + last.with_any_time().pack(seed) * missing
 
 
 class Index:

@@ -3,8 +3,10 @@
 import os
 import struct
 from collections.abc import Iterator
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
+import msgpack
+import msgspec
 from crc32c import crc32c
 
 from segments.disk import Disk
@@ -17,6 +19,8 @@ SECTOR: Final = 4096  # frames never share one, so a torn write cannot harm an e
 _FIELDS: Final = struct.Struct(">8sQI")  # salt, sequence number, length; then the checksum and the entries
 _FRONT: Final = _FIELDS.size + 4
 _SEARCH: Final = 1024 * 1024
+
+_encode: Final = msgspec.msgpack.Encoder().encode
 
 
 class Turn(NamedTuple):
@@ -37,8 +41,7 @@ class Frame(NamedTuple):
     position: int
     salt: bytes
     sequence: int
-    entries: list[bytes]
-    length: int
+    body: bytes
 
 
 class Journal:
@@ -48,7 +51,7 @@ class Journal:
         self._disk = disk
         self._growth = growth
         self._allocated = {name: disk.size(name) or 0 for name in FILES}
-        self._entries: list[bytes] = []
+        self._entries: list[object] = []
         self._sealed: list[Frame] = []
         self._length = 0
         self._sequence = turn.sequence
@@ -62,10 +65,11 @@ class Journal:
         """The bytes of the current file that this turn has filled."""
         return self._position + self._length
 
-    def add(self, entry: bytes) -> None:
+    def add(self, entry: object, size: int) -> None:
+        """Queue anything that msgpack can hold and that will not change. `size` is about what it will take."""
         self._entries.append(entry)
-        self._length += len(entry)
-        self.queued += len(entry)
+        self._length += size
+        self.queued += size
 
     def pad(self) -> None:
         """Queue an empty frame. Damage to the frame before it can then not be mistaken for a torn write."""
@@ -90,26 +94,23 @@ class Journal:
     def write(self, frames: list[Frame]) -> None:
         """Write and sync frames, removing each from the list once it is durable."""
         while frames:
-            name, position, salt, sequence, entries, length = frames[0]
-            fields = _FIELDS.pack(salt, sequence, length)
-            body = b"".join(entries)
+            name, position, salt, sequence, body = frames[0]
+            fields = _FIELDS.pack(salt, sequence, len(body))
             checksum = crc32c(body, crc32c(fields))
-            size = _padded(length)
+            size = _padded(len(body))
             if position + size > self._allocated[name]:
                 size = max(size, self._growth)  # a sync that also has to record a longer file is slower
-            data = b"".join([fields, checksum.to_bytes(4, "big"), body, bytes(size - _FRONT - length)])
+            data = b"".join([fields, checksum.to_bytes(4, "big"), body, bytes(size - _FRONT - len(body))])
             self._disk.write(name, position, data)
             self._disk.sync(name)
             self._allocated[name] = max(self._allocated[name], position + size)
             del frames[0]
 
     def _seal(self) -> None:
-        turn = self._turn
-        self._sealed.append(
-            Frame(FILES[turn.file], self._position, turn.salt, self._sequence, self._entries, self._length)
-        )
+        turn, body = self._turn, _encode(self._entries)
+        self._sealed.append(Frame(FILES[turn.file], self._position, turn.salt, self._sequence, body))
         self.ends_with_data = bool(self._entries)
-        self._position += _padded(self._length)
+        self._position += _padded(len(body))
         self._sequence += 1
         self._entries, self._length = [], 0
 
@@ -123,7 +124,7 @@ def was_used(disk: Disk) -> bool:
     return any(any(disk.read(name, SECTOR, _FRONT)) for name in FILES)
 
 
-def recover(disk: Disk, turn: Turn) -> Iterator[bytes]:
+def recover(disk: Disk, turn: Turn) -> Iterator[list[Any]]:
     """The entries of each frame since a snapshot's turn began. A torn last frame is copied aside."""
     for name in FILES:
         if disk.size(name) is None:
@@ -146,7 +147,7 @@ def recover(disk: Disk, turn: Turn) -> Iterator[bytes]:
                     f"The journal in {disk.root} is damaged: frame {expected}, which was acknowledged, is unreadable "
                     "and later ones are intact. Restore the data folder from a copy."
                 )
-            yield entries
+            yield msgpack.unpackb(entries)
             expected += 1
             position += _padded(length)
     if torn:

@@ -46,7 +46,7 @@ class Partition:
         """Add a stamped batch, in a new segment if `roll`. Returns the segment that took it."""
         if roll:
             arrival = Head(batch, 0, 0).arrival
-            summary = Summary(self.end, self.start.position + self.size, arrival, Block(self.end, 0, arrival))
+            summary = Summary(self.end, self.start.position + self.size, arrival, Block(self.end, 0, arrival).fields())
             self.segments.append(Segment(self.disk, self.topic, self.number, summary))
         segment = self.segments[-1]
         segment.append(batch)

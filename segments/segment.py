@@ -30,7 +30,7 @@ class Summary(NamedTuple):
     base: int  # its first offset
     origin: int  # the bytes that its partition had taken before it
     opened: int  # the arrival of its first batch
-    last: Block
+    last: index.Fields
     low: int = LATEST
     high: int = EARLIEST
 
@@ -49,7 +49,7 @@ class Segment:
         )
 
     def summary(self) -> Summary:
-        return Summary(self.base, self.origin, self.opened, self.last, self.low, self.high)
+        return Summary(self.base, self.origin, self.opened, self.last.fields(), self.low, self.high)
 
     def append(self, batch: bytes) -> None:
         head = Head(batch, 0, self.last.position)
@@ -92,7 +92,7 @@ class Segment:
 
         def search(blocks: Index) -> tuple[int, int]:
             number = blocks.first(lambda block: block.end > span.offset)
-            while number < len(blocks) and not span.touches(*blocks[number][-2:]):
+            while number < len(blocks) and not span.touches(blocks[number].low, blocks[number].high):
                 number += 1
             if number == 0:
                 return span.offset, 0

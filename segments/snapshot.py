@@ -1,5 +1,6 @@
 """The snapshot: everything that the journal had said up to one frame, in two copies."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgpack
@@ -16,7 +17,7 @@ _DRAFT = "snapshot-draft"
 
 class Snapshot(NamedTuple):
     turn: Turn  # where the journal goes on
-    partitions: list[Any]  # of each: topic, number, start, and its segments' summaries
+    partitions: Sequence[Any]  # of each: topic, number, start, and its segments' summaries
     state: bytes  # the application's own
 
 
@@ -39,7 +40,7 @@ def load(disk: Disk) -> Snapshot | None:
         refuse_newer(data, disk.path(name))
         body = data[SIZE + 4 :]
         if body and data[SIZE : SIZE + 4] == crc32c(body).to_bytes(4):
-            turn, partitions, state = msgpack.unpackb(body)
+            turn, partitions, state = msgpack.unpackb(body, use_list=False)
             intact.append(Snapshot(Turn(*turn), partitions, state))
     if copies and not intact:
         raise Unusable(f"Both snapshots in {disk.root} are damaged. Restore the data folder from a copy.")

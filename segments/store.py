@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, Final, Protocol
 
-import msgpack
-
 from segments import journal, snapshot
 from segments.batch import Checked
 from segments.disk import RESERVE, Disk
@@ -22,6 +20,7 @@ _NOTE: Final = 0
 _APPEND: Final = 1
 _TRIM: Final = 2
 _DELETE: Final = 3
+_ENTRY: Final = 48  # about what an entry takes besides its bytes
 _JOURNAL_SIZE: Final = 64 * 1024 * 1024
 
 
@@ -46,7 +45,6 @@ class Store:
         self.buffered = 0  # bytes appended since the last upkeep was captured
         self.recovered_frames = 0
         self._application = application
-        self._pack = msgpack.Packer().pack
         self._unwritten: dict[Segment, None] = {}
         self._unsynced: dict[TailedFile, None] = {}
         self._trash: list[TailedFile] = []
@@ -75,21 +73,21 @@ class Store:
             now = max(now, active.last.arrival)  # retention relies on arrivals being in order
             roll = active.last.position >= segment_size or now - active.opened >= segment_age
         stamped = stamp(batch, partition.end, now, partition.seed)
-        self._journal((_APPEND, partition.topic, partition.number, roll, stamped))
+        self.journal.add((_APPEND, partition.topic, partition.number, roll, stamped), _ENTRY + len(stamped))
         self._append(partition, roll, stamped)
 
     def trim(self, partition: Partition, start: Start) -> None:
         """Delete the records before `start`. A segment's files go when all of it has."""
-        self._journal((_TRIM, partition.topic, partition.number, start))
+        self.journal.add((_TRIM, partition.topic, partition.number, start), _ENTRY)
         self._discard(partition.trim(start))
 
     def delete(self, topic: str) -> None:
-        self._journal((_DELETE, topic))
+        self.journal.add((_DELETE, topic), _ENTRY)
         self._delete(topic)
 
     def note(self, note: bytes) -> None:
         """Journal a change that the application has made to its own state."""
-        self._journal((_NOTE, note))
+        self.journal.add((_NOTE, note), _ENTRY + len(note))
 
     def commit(self) -> None:
         self.journal.write(self.journal.take())
@@ -121,9 +119,6 @@ class Store:
     def close(self) -> None:
         """Release the folder. Whatever was committed is recovered by the next opening."""
         self.disk.close()
-
-    def _journal(self, entry: object) -> None:
-        self.journal.add(self._pack(entry))
 
     def _apply(self, kind: int, *fields: Any) -> None:
         if kind == _APPEND:
@@ -184,9 +179,7 @@ class Store:
             partition = Partition(self.disk, topic, number, Start(*start), [Summary(*each) for each in summaries])
             self.topics.setdefault(topic, {})[number] = partition
         self._application.restore(saved.state)
-        for frame in journal.recover(self.disk, saved.turn):
-            entries = msgpack.Unpacker(max_buffer_size=0)
-            entries.feed(frame)
+        for entries in journal.recover(self.disk, saved.turn):
             for entry in entries:
                 self._apply(*entry)
             self.recovered_frames += 1

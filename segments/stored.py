@@ -41,10 +41,10 @@ def stamp(batch: Checked, offset: i64, arrival: i64, seed: int) -> bytes:
     write_i64_be(out, batch.low)
     write_i64_be(out, batch.high)
     write_i64_be(out, offset)
-    front, rest = out.getvalue(), batch.data[LENGTH_AT:]
+    covered = out.getvalue() + batch.data[LENGTH_AT:]
     out.truncate(0)
-    write_u32_be(out, u32(crc32c(rest, crc32c(front, seed))))
-    return b"".join([out.getvalue(), front, rest])
+    write_u32_be(out, u32(crc32c(covered, seed)))
+    return out.getvalue() + covered
 
 
 def claimed_size(data: bytes, at: i64) -> i64:

@@ -7,7 +7,7 @@ from uuid import UUID
 
 import msgspec
 from librt.time import time as seconds_now
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from logd.client.session import Pending
 from logd.protocol.errors import Error, Invalid
@@ -32,6 +32,7 @@ class TooLarge(Invalid):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Share:
     """One partition's share of a bundle."""
 

@@ -37,7 +37,7 @@ class Outbox:
         self._settings: TopicSettings | None = None
         self._opening: Call[TopicSettings] | None = None
         self._sealed: list[Bundle] = []  # the first is in flight
-        self._moved: Pending[None] = Pending()
+        self._moved: Pending[None] | None = None
         self._turn = secrets.randbits(16)
         self._start_afresh()
         self.open = Bundle(topic, 1, 0, NONE, 0)
@@ -79,7 +79,7 @@ class Outbox:
                 self._session.after(LINGER_SECONDS, self._linger)
             bundle.mark = bundle.size + _LOOK_UP_EVERY
         while len(self._sealed) > 2:
-            yield self._moved
+            yield self._movement()
 
     def flush(self) -> Flow[None]:
         """Wait until every record added so far is on disk, or raise why one is not."""
@@ -87,7 +87,7 @@ class Outbox:
             self._seal()
             last = self._sealed[-1].turn if self._sealed else -1
             while self._sealed and self._sealed[0].turn <= last:
-                yield self._moved
+                yield self._movement()
             if self.open.refusal:
                 raise self.open.refusal
 
@@ -199,8 +199,14 @@ class Outbox:
             self._send()
         else:
             self._seal()
-        moved, self._moved = self._moved, Pending()
-        moved.finish()
+        if moved := self._moved:
+            self._moved = None
+            moved.finish()
+
+    def _movement(self) -> Pending[None]:
+        """The end of the request in flight."""
+        moved = self._moved = self._moved or Pending()
+        return moved
 
     def _fail(self, error: Error) -> None:
         """Appends fail alone. A producer stops at its first failure, so that what is stored has no holes."""

@@ -32,8 +32,9 @@ class Pending(Generic[T]):
     def finish(self, value: Any = None, error: Error | None = None) -> None:
         if not self.done:
             self.value, self.error, self.done = value, error, True
-            while self.callbacks:
-                self.callbacks.pop(0)(self)
+            for callback in self.callbacks:
+                callback(self)
+            self.callbacks.clear()
 
     def result(self) -> T:
         if self.error:

@@ -55,7 +55,8 @@ class NativeConversation:
             self._broker.commits.hold(Connection.close, self._connection)
 
     def answer(self, id: int, result: object) -> None:
-        self._unanswered -= self._costs.pop(id, 0)
+        self._unanswered -= self._costs[id]
+        del self._costs[id]
         self._connection.send(pack_reply(id, result))
 
     def ended(self) -> None:

@@ -3,7 +3,8 @@
 from typing import Any, Final
 
 import msgspec
-from librt.strings import read_u32_be
+from librt.strings import BytesWriter, read_u32_be, write_u32_be
+from mypy_extensions import u32
 
 from logd.protocol.envelopes import ReplyFrame, RequestFrame, UnreadFrame
 from logd.protocol.errors import Error, Failure, Invalid
@@ -115,4 +116,6 @@ class FrameReader:
 
 
 def _framed(body: bytes) -> bytes:
-    return len(body).to_bytes(4, "big") + body
+    length = BytesWriter()
+    write_u32_be(length, u32(len(body)))
+    return length.getvalue() + body

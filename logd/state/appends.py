@@ -21,10 +21,11 @@ def append(context: Context, request: op.Append) -> list[op.Placed]:
     topic = shard.state.topics.get(request.topic)
     if topic is None:
         raise LayoutChanged("The topic does not exist. Open it first.")
-    if len({part.partition for part in request.parts}) != len(request.parts):
+    parts, producer = request.parts, request.producer
+    if len(parts) > 1 and len({part.partition for part in parts}) != len(parts):
         raise Invalid("An append has two parts for one partition.")
-    retries = [_find_retry(topic, request.producer, part) for part in request.parts]
-    if None in retries:
+    retries = [_find_retry(topic, producer, part) for part in parts]
+    if not all(sent is not None for sent in retries):
         settings = topic.settings
         if request.partitions != settings.partitions or request.max_record_size != settings.max_record_size:
             raise LayoutChanged("The topic's settings have changed. Open it again.")
@@ -34,10 +35,11 @@ def append(context: Context, request: op.Append) -> list[op.Placed]:
                 "shorten its retention: appends resume by themselves.",
                 retry_after=5.0,
             )
-    return [
-        _recall(topic, part, sent) if sent else _store(context, topic, request.producer, part, batches)
-        for part, sent, batches in zip(request.parts, retries, _check(topic, request.parts))  # noqa: B905
-    ]
+    answers: list[op.Placed] = []
+    for index, batches in enumerate(_check(topic, parts)):
+        part, sent = parts[index], retries[index]
+        answers.append(_store(context, topic, producer, part, batches) if sent is None else _recall(topic, part, sent))
+    return answers
 
 
 def forget(shard: Shard, topic: Topic, now: int) -> None:
@@ -59,16 +61,16 @@ def _find_retry(topic: Topic, producer: int, part: op.Part) -> Sent | None:
 
 
 def _check(topic: Topic, parts: list[op.Part]) -> list[list[Checked]]:
-    checked, limit = [], MAX_BATCH
+    checked, limit, settings = [], MAX_BATCH, topic.settings
     for part in parts:
-        if part.partition >= topic.settings.partitions:
+        if part.partition >= settings.partitions:
             raise Invalid(f'Topic "{topic.name}" has no partition {part.partition}.')
         batches, count = check(part.batches, limit), 0
         for batch in batches:
-            if batch.largest > topic.settings.max_record_size:
+            if batch.largest > settings.max_record_size:
                 raise Invalid(
                     f'A record has {batch.largest:,} bytes, and topic "{topic.name}" takes at most '
-                    f"{format_size(topic.settings.max_record_size)}."
+                    f"{format_size(settings.max_record_size)}."
                 )
             limit -= batch.inflated
             count += batch.count
@@ -81,24 +83,25 @@ def _check(topic: Topic, parts: list[op.Part]) -> list[list[Checked]]:
 def _store(context: Context, topic: Topic, producer: int, part: op.Part, batches: list[Checked]) -> op.Placed:
     shard = context.shard
     partition = shard.partition(topic, part.partition)
-    placed, new_ids = op.Placed(partition.end), dict[bytes, int]()
+    first, number = partition.end, partition.number
+    new_ids: dict[bytes, int] = {}
+    known: dict[int, tuple[int, int]] = {}
     for index, id in enumerate(part.ids):
         if id is None:
             continue
         if id in new_ids:
-            placed.known[index] = part.partition, new_ids[id]
-        elif known := topic.ids.get(id):
-            placed.known[index] = known.partition, known.offset
+            known[index] = number, new_ids[id]
+        elif earlier := topic.ids.get(id):
+            known[index] = earlier.partition, earlier.offset
         else:
-            new_ids[id] = placed.offset + index - len(placed.known)
+            new_ids[id] = first + index - len(known)
     size, age = segment_limits(topic.settings)
-    for batch in _without(placed.known, batches) if placed.known else batches:
+    for batch in _without(known, batches) if known else batches:
         shard.store.append(partition, batch, context.now, size, age)
         shard.room -= len(batch.data)
-    count = partition.end - placed.offset + len(placed.known)
-    sent = Sent(part.sequence, count, placed.offset, context.now)
-    shard.record(Appended(topic.name, producer, part.partition, sent, new_ids))
-    return placed
+    sent = Sent(part.sequence, partition.end - first + len(known), first, context.now)
+    shard.record(Appended(topic.name, producer, number, sent, new_ids))
+    return op.Placed(first, known)
 
 
 def _without(indexes: dict[int, tuple[int, int]], batches: list[Checked]) -> list[Checked]:

@@ -61,10 +61,14 @@ class Appended(TopicChange):
     def apply(self, state: State) -> None:
         topic = state.topics[self.topic]
         producers, key = topic.producers, (self.producer, self.partition)
-        recent = producers[key] = producers.pop(key, [])
-        recent.append(self.sent)
-        del recent[:-REMEMBERED_APPENDS]
-        _forget_oldest(producers, REMEMBERED_PRODUCERS)
+        if recent := producers.pop(key, None):
+            producers[key] = recent
+            recent.append(self.sent)
+            if len(recent) > REMEMBERED_APPENDS:
+                del recent[0]
+        else:
+            producers[key] = [self.sent]
+            _forget_oldest(producers, REMEMBERED_PRODUCERS)
         if self.ids:
             for id, offset in self.ids.items():
                 topic.ids.pop(id, None)

@@ -29,6 +29,7 @@ class ThreadDriver:
         self._link = Link(core.session, core.addresses, self.poke)
         self._polling = False
         self._followers = 0
+        self._busy = False  # whether a call has ended since the background thread last looked in
         self._polled = threading.Condition(cast(threading.Lock, self.lock))
         self._needed = threading.Condition(cast(threading.Lock, self.lock))
         self._looks_in_at = math.inf
@@ -132,6 +133,7 @@ class ThreadDriver:
     def _hand_over(self) -> None:
         """Leave what is unfinished to whoever is polling, or to the background thread."""
         link, session = self._link, self._session
+        self._busy = True
         if session.outgoing or link.socket is None:
             link.send()
         if self._polling:
@@ -154,7 +156,9 @@ class ThreadDriver:
         with self.lock:
             while not session.closed:
                 if self._polling or self._followers:
-                    self._looks_in_at = math.inf
+                    # Being woken at the end of each call would cost a busy program more than this does.
+                    self._looks_in_at = session.clock() + _LOOK_IN_SECONDS if self._busy else math.inf
+                    self._busy = False
                 else:
                     self._link.exchange()
                     self._looks_in_at = self._next_look()
