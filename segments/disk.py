@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import mmap
 import os
 import shutil
 import sys
@@ -12,6 +13,9 @@ from segments.errors import Unusable
 from segments.header import SIZE, header
 
 RESERVE = "reserve"
+SECTOR = 4096
+
+_DIRECT_WRITE = 2 * 1024 * 1024
 
 
 def is_full(error: OSError) -> bool:
@@ -29,6 +33,7 @@ class Disk:
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self.root = os.path.abspath(root)
         self._kept: dict[str, int] = {}
+        self._aligned = memoryview(mmap.mmap(-1, _DIRECT_WRITE))
 
     def path(self, name: str) -> str:
         return f"{self.root}/{name}"
@@ -36,7 +41,7 @@ class Disk:
     def lock(self) -> None:
         """Create the folder if need be, and hold it until `close` or the end of the process."""
         os.makedirs(self.root, mode=0o700, exist_ok=True)
-        self.keep_open("lock")
+        self._kept["lock"] = self._open("lock")
         try:
             fcntl.flock(self._kept["lock"], fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -47,8 +52,14 @@ class Disk:
         self.write("lock", 0, header("lock") + os.getpid().to_bytes(4))
 
     def keep_open(self, name: str) -> None:
-        """Create a file if need be, and spare its later writes and syncs the opening."""
+        """Make a file's writes of whole sectors quick: they need no opening, and pass the cache by if they can.
+
+        One thread at a time may write to such files.
+        """
         self._kept[name] = self._open(name)
+        if sys.platform == "linux":
+            with suppress(OSError):
+                fcntl.fcntl(self._kept[name], fcntl.F_SETFL, os.O_DIRECT)
 
     def close(self) -> None:
         while self._kept:
@@ -76,14 +87,18 @@ class Disk:
             self._write(name, position, data)
 
     def _write(self, name: str, position: int, data: bytes | bytearray) -> None:
-        file = self._kept[name] if name in self._kept else self._open(name)
+        if name in self._kept and position % SECTOR == len(data) % SECTOR == 0:
+            for at in range(0, len(data), _DIRECT_WRITE):
+                piece = memoryview(data)[at : at + _DIRECT_WRITE]
+                aligned = self._aligned[: len(piece)]
+                aligned[:] = piece
+                _write_all(self._kept[name], position + at, aligned)
+            return
+        file = self._open(name)
         try:
-            done = os.pwrite(file, data, position)
-            while done < len(data):
-                done += os.pwrite(file, memoryview(data)[done:], position + done)
+            _write_all(file, position, memoryview(data))
         finally:
-            if name not in self._kept:
-                os.close(file)
+            os.close(file)
 
     def reserve(self, size: int) -> None:
         """Take up room that `write` can fall back on."""
@@ -140,6 +155,12 @@ class Disk:
 
     def _open(self, name: str) -> int:
         return os.open(self.path(name), os.O_RDWR | os.O_CREAT, 0o600)
+
+
+def _write_all(file: int, position: int, data: memoryview) -> None:
+    done = os.pwrite(file, data, position)
+    while done < len(data):
+        done += os.pwrite(file, data[done:], position + done)
 
 
 def _read_cached(file: int, position: int, size: int) -> bytes:

@@ -9,12 +9,11 @@ import msgpack
 import msgspec
 from crc32c import crc32c
 
-from segments.disk import Disk
+from segments.disk import SECTOR, Disk
 from segments.errors import Unusable
 from segments.header import SIZE, header, refuse_newer
 
 FILES: Final = ("journal-0", "journal-1")
-SECTOR: Final = 4096  # frames never share one, so a torn write cannot harm an earlier frame
 
 _FIELDS: Final = struct.Struct(">8sQI")  # salt, sequence number, length; then the checksum and the entries
 _FRONT: Final = _FIELDS.size + 4
@@ -57,6 +56,7 @@ class Journal:
         self._sequence = turn.sequence
         self._turn = turn
         self._position = SECTOR
+        self._syncing = False  # stays true if a sync fails
         self.queued = 0  # bytes added and not yet taken
         self.ends_with_data = False
 
@@ -93,16 +93,22 @@ class Journal:
 
     def write(self, frames: list[Frame]) -> None:
         """Write and sync frames, removing each from the list once it is durable."""
+        if self._syncing:
+            raise Unusable("The disk failed a sync, so nothing more is committed. Check the disk, then start again.")
         while frames:
             name, position, salt, sequence, body = frames[0]
             fields = _FIELDS.pack(salt, sequence, len(body))
             checksum = crc32c(body, crc32c(fields))
             size = _padded(len(body))
             if position + size > self._allocated[name]:
-                size = max(size, self._growth)  # a sync that also has to record a longer file is slower
+                size = max(
+                    size, _padded(self._growth - _FRONT)
+                )  # a sync that also has to record a longer file is slower
             data = b"".join([fields, checksum.to_bytes(4, "big"), body, bytes(size - _FRONT - len(body))])
             self._disk.write(name, position, data)
+            self._syncing = True
             self._disk.sync(name)
+            self._syncing = False
             self._allocated[name] = max(self._allocated[name], position + size)
             del frames[0]
 
@@ -118,6 +124,7 @@ class Journal:
 def create(disk: Disk, size: int) -> None:
     for name in FILES:
         disk.write(name, 0, header("journal").ljust(SECTOR + size, b"\0"))
+        disk.sync(name)
 
 
 def was_used(disk: Disk) -> bool:
@@ -125,33 +132,53 @@ def was_used(disk: Disk) -> bool:
 
 
 def recover(disk: Disk, turn: Turn) -> Iterator[list[Any]]:
-    """The entries of each frame since a snapshot's turn began. A torn last frame is copied aside."""
+    """The entries of each frame since a snapshot's turn began. A refusal changes nothing; a torn frame is kept."""
     for name in FILES:
         if disk.size(name) is None:
             raise Unusable(f"{disk.path(name)} is missing. Restore the data folder from a copy.")
         refuse_newer(disk.read(name, 0, SIZE), disk.path(name))
-        disk.sync(name)  # a killed broker may have written a frame that is only in the cache
-    expected, torn = turn.sequence, None
+    frames, torn = _survey(disk, turn)
+    if frames:
+        # The last frame may be only in the cache: its broker was killed, or its sync failed and left it marked clean.
+        name, position, size = frames[-1]
+        disk.write(name, position, disk.read(name, position, size))
+        disk.sync(name)
+    if torn:
+        copy = f"torn-frame-{turn.sequence + len(frames)}-{turn.salt.hex()}"
+        disk.write(copy, 0, header("torn frame") + torn)
+        disk.sync(copy)
+    for name, position, size in frames:
+        yield msgpack.unpackb(disk.read(name, position + _FRONT, size - _FRONT))
+
+
+def _survey(disk: Disk, turn: Turn) -> tuple[list[tuple[str, int, int]], bytes]:
+    """Each intact frame's file, position and size, and the bytes of a bad frame after them."""
+    frames: list[tuple[str, int, int]] = []
+    torn = b""
     for name, salt in (FILES[turn.file], turn.salt), (FILES[1 - turn.file], turn.next_salt):
         position = SECTOR
-        while (position := _find(disk, name, salt, position)) >= 0:
+        while position >= 0:
+            expected = turn.sequence + len(frames)
             front = disk.read(name, position, _FRONT).ljust(_FRONT, b"\0")
-            _, sequence, length = _FIELDS.unpack_from(front)
-            entries = disk.read(name, position + _FRONT, min(length, disk.size(name) or 0))
-            if front[_FIELDS.size :] != crc32c(entries, crc32c(front[: _FIELDS.size])).to_bytes(4):
-                torn = torn or front + entries
-                position += SECTOR
+            its_salt, sequence, length = _FIELDS.unpack_from(front)
+            length = min(length, disk.size(name) or 0)
+            if its_salt == salt and _intact(front, disk.read(name, position + _FRONT, length)):
+                if sequence != expected:
+                    raise Unusable(
+                        f"The journal in {disk.root} is damaged: frame {expected}, which was acknowledged, is "
+                        "unreadable and later ones are intact. Restore the data folder from a copy."
+                    )
+                frames.append((name, position, _FRONT + length))
+                position += _padded(length)
                 continue
-            if sequence != expected:
-                raise Unusable(
-                    f"The journal in {disk.root} is damaged: frame {expected}, which was acknowledged, is unreadable "
-                    "and later ones are intact. Restore the data folder from a copy."
-                )
-            yield msgpack.unpackb(entries)
-            expected += 1
-            position += _padded(length)
-    if torn:
-        disk.write(f"torn-frame-{expected}", 0, header("torn frame") + torn)
+            if not torn and any(front) and (its_salt == salt or sequence == expected):
+                torn = disk.read(name, position, max(_FRONT + length, _SEARCH))  # its length may be the damage
+            position = _find(disk, name, salt, position + SECTOR)
+    return frames, torn
+
+
+def _intact(front: bytes, body: bytes) -> bool:
+    return front[_FIELDS.size :] == crc32c(body, crc32c(front[: _FIELDS.size])).to_bytes(4)
 
 
 def _find(disk: Disk, name: str, salt: bytes, position: int) -> int:
@@ -167,4 +194,5 @@ def _find(disk: Disk, name: str, salt: bytes, position: int) -> int:
 
 
 def _padded(length: int) -> int:
+    """Frames never share a sector, so a torn write cannot harm an earlier one."""
     return -(-(_FRONT + length) // SECTOR) * SECTOR
