@@ -101,9 +101,7 @@ class Journal:
             checksum = crc32c(body, crc32c(fields))
             size = _padded(len(body))
             if position + size > self._allocated[name]:
-                size = max(
-                    size, _padded(self._growth - _FRONT)
-                )  # a sync that also has to record a longer file is slower
+                size = max(size, _padded(self._growth - _FRONT))  # a sync that also records a longer file is slower
             data = b"".join([fields, checksum.to_bytes(4, "big"), body, bytes(size - _FRONT - len(body))])
             self._disk.write(name, position, data)
             self._syncing = True

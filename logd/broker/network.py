@@ -20,6 +20,7 @@ MAX_UNSENT: Final = 2 * 1024 * 1024  # a connection that owes more than this is 
 # Going through trio costs as much as serving a request, so a busy network keeps the loop for a short turn.
 _TURN_SECONDS: Final = 0.004
 _LINGER_SECONDS: Final = 0.001
+_SPIN_SECONDS: Final = 0.00015  # while requests follow each other this closely, waking from sleep is what costs
 
 
 class Conversation(Protocol):
@@ -59,6 +60,7 @@ class Network:
         self.broker = broker
         self.selector = selectors.DefaultSelector()
         self.connections: set[Connection] = set()
+        self._brisk = False
         self._resting: list[selectors.SelectorKey] = []
 
     def serve(self, listener: socket.socket, converse: Callable[["Connection"], Conversation]) -> None:
@@ -88,7 +90,16 @@ class Network:
             broker.settle()
             if broker.waits_for_threads or perf_counter() >= ends:
                 return
-            ready = self.selector.select(_LINGER_SECONDS)
+            ready = self._next_round()
+
+    def _next_round(self) -> list[tuple[selectors.SelectorKey, int]]:
+        began = perf_counter()
+        while self._brisk and perf_counter() < began + _SPIN_SECONDS:
+            if ready := self.selector.select(0):
+                return ready
+        ready = self.selector.select(_LINGER_SECONDS)
+        self._brisk = perf_counter() < began + _SPIN_SECONDS
+        return ready
 
     def release(self, connection: "Connection") -> None:
         self.connections.remove(connection)
