@@ -145,6 +145,9 @@ def _check_one(batch: bytes, limit: int) -> Checked:
     if count < 1 or i64(read_i32_be(batch, LAST_DELTA_AT)) != count - 1:
         raise IndexError
     fields = Fields(decompress(attributes, batch[HEADER:], max(limit, 0)), 0) if attributes else Fields(batch, HEADER)
+    inflated = len(fields.data) - int(fields.at)
+    if len(batch) > MAX_BATCH or inflated > limit:
+        raise Invalid("The records are past the limit of one request. Send fewer at a time.")
     base_time = read_i64_be(batch, BASE_TIME_AT)
     low: i64 = MAX_TIME
     high: i64 = MIN_TIME
@@ -166,7 +169,7 @@ def _check_one(batch: bytes, limit: int) -> Checked:
         largest = max(largest, size)
     if fields.at != len(fields.data):
         raise IndexError
-    return Checked(batch, count, low, high, largest, len(fields.data))
+    return Checked(batch, count, low, high, largest, inflated)
 
 
 def _skip_headers(fields: Fields) -> i64:

@@ -52,6 +52,7 @@ class Journal:
         self._allocated = {name: disk.size(name) or 0 for name in FILES}
         self._entries: list[object] = []
         self._sealed: list[Frame] = []
+        self._taken: list[Frame] = []
         self._length = 0
         self._sequence = turn.sequence
         self._turn = turn
@@ -84,15 +85,16 @@ class Journal:
         self._position = SECTOR
         return self._turn
 
-    def take(self) -> list[Frame]:
-        """Everything that has queued up, to be written in order."""
+    def take(self) -> None:
+        """Hand everything that has queued up to the next `write`."""
         if self._entries:
             self._seal()
-        frames, self._sealed, self.queued = self._sealed, [], 0
-        return frames
+        self._taken += self._sealed
+        self._sealed, self.queued = [], 0
 
-    def write(self, frames: list[Frame]) -> None:
-        """Write and sync frames, removing each from the list once it is durable."""
+    def write(self) -> None:
+        """Write and sync what was taken. After a failed write, whatever is not durable waits for the next."""
+        frames = self._taken
         if self._syncing:
             raise Unusable("The disk failed a sync, so nothing more is committed. Check the disk, then start again.")
         while frames:

@@ -90,7 +90,8 @@ class Store:
         self.journal.add((_NOTE, note), _ENTRY + len(note))
 
     def commit(self) -> None:
-        self.journal.write(self.journal.take())
+        self.journal.take()
+        self.journal.write()
 
     def upkeep(self) -> Upkeep:
         """Capture the writes and removals that are owed."""

@@ -1,3 +1,4 @@
+import shutil
 from uuid import uuid4
 
 import pytest
@@ -20,6 +21,15 @@ def shared_broker(tmp_path_factory):
     broker = BrokerProcess(tmp_path_factory.mktemp("shared")).start()
     yield broker
     assert broker.stop() == 0
+
+
+@pytest.fixture(scope="session")
+def uncompiled(tmp_path_factory, pytestconfig):
+    """A copy of the project without its compiled modules."""
+    folder = tmp_path_factory.mktemp("uncompiled")
+    for name in "logd", "segments", "tests":
+        shutil.copytree(pytestconfig.rootpath / name, folder / name, ignore=shutil.ignore_patterns("*.so"))
+    return folder
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import trio
 
 from logd.state.shard import logger
 from segments.disk import is_full
-from segments.journal import Frame, Journal
+from segments.journal import Journal
 
 # Handing a sync to a thread costs more than a small sync on a quick disk, so those are done on the event loop.
 SMALL: Final = 64 * 1024
@@ -19,7 +19,6 @@ class Commits:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._held: list[tuple[Callable[[Any], object], Any]] = []
-        self._frames: list[Frame] = []
         self._quick = True
         self.threaded = False
         self._work = trio.Event()
@@ -34,7 +33,7 @@ class Commits:
             return
         queued = self._journal.queued
         if queued:
-            self._frames = self._journal.take()
+            self._journal.take()
             if queued > SMALL or not self._quick or not self._write():
                 self.threaded = True
                 self._work.set()
@@ -51,7 +50,7 @@ class Commits:
         while True:
             await self._work.wait()
             self._work = trio.Event()
-            self._frames += self._journal.take()
+            self._journal.take()
             covered = len(self._held)
             while not await trio.to_thread.run_sync(self._write):
                 logger.error("The disk has no room for the journal. Nothing is answered until some is freed.")
@@ -64,7 +63,7 @@ class Commits:
         """False if the disk is full. Any other failure ends the broker, since nothing is known about the file."""
         began = perf_counter()
         try:
-            self._journal.write(self._frames)
+            self._journal.write()
         except OSError as error:
             if is_full(error):
                 return False

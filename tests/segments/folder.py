@@ -24,10 +24,13 @@ class Notes(list):
         return msgpack.packb(self)
 
 
-class Folder(Store):
+class Folder:
     def __init__(self, disk, journal_size=1024 * 1024):
         self.notes = Notes()
-        super().__init__(disk, self.notes, journal_size)
+        self.store = Store(disk, self.notes, journal_size)
+
+    def __getattr__(self, name):
+        return getattr(self.store, name)
 
     def __enter__(self):
         return self

@@ -153,7 +153,7 @@ def test_the_journal_goes_on_where_the_snapshot_says(root):
         sequence, length = numbers(frame.sequence, frame.length)
         entries = stream.read(length)
         assert (sequence, frame.checksum) == (turn.sequence + len(frames), checksum(frame.covered, entries))
-        frames.append(list(msgpack.Unpacker(BytesIO(entries))))
+        frames.append(msgpack.unpackb(entries))
     [note, [*append, batch]], [[*trim, start], deletion] = frames
     assert [note, append, trim, deletion] == [
         [0, b"journaled"],

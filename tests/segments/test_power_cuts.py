@@ -1,21 +1,15 @@
 """Whenever the power goes: what was acknowledged is there, and what a reader saw never changes."""
 
-import ast
+import subprocess
 import sys
-from contextlib import suppress
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 import pytest
 
-import segments
-from segments.disk import Disk
-from segments.errors import Damaged, Unusable
+from segments.errors import Unusable
 from segments.simulated import SimulatedDisk, Stopped
 from tests.segments.folder import FRAME, FRONT, HEADER, Folder, copied_aside, flip
 from tests.segments.workload import Workload
-
-SYNCS = [name for name in vars(Disk) if name.startswith("sync")]
 
 
 def at_every_step(workload, act, crash):
@@ -111,55 +105,8 @@ def test_the_journals_keep_their_format_version_through_a_power_cut():
         assert [later.read(name, 0, 12) for name in ("journal-0", "journal-1")] == [b"logd journal"] * 2
 
 
-CHECKS = [
-    test_the_copy_of_a_torn_frame_survives_a_power_cut,
-    test_the_journals_keep_their_format_version_through_a_power_cut,
-    *(partial(crash_everywhere, *trial) for trial in TRIALS),
-]
-
-
-def passes(check, wanted):
-    """Whether `check` passes if a sync happens only when `wanted` says yes to the file and line that ask for it."""
-
-    def intercept(sync):
-        def method(*arguments):
-            caller = sys._getframe(1)
-            if wanted(f"{Path(caller.f_code.co_filename).name}:{caller.f_lineno}"):
-                sync(*arguments)
-
-        return method
-
-    with pytest.MonkeyPatch.context() as patch, suppress(AssertionError, Damaged, Unusable):
-        for name in SYNCS:
-            patch.setattr(SimulatedDisk, name, intercept(getattr(SimulatedDisk, name)))
-        check()
-        return True
-    return False
-
-
-@pytest.fixture(scope="module")
-def sync_sites():
-    """Every line that asks for a sync while a workload runs, crashes and recovers."""
-    sites = set()
-    assert passes(CHECKS[-1], lambda site: sites.add(site) or True)
-    return sites
-
-
-def test_the_workload_reaches_every_sync_in_the_source(sync_sites):
-    assert sync_sites == {
-        f"{path.name}:{node.lineno}"
-        for path in Path(segments.__file__).parent.glob("*.py")
-        if path.stem not in ("disk", "simulated")
-        for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.Attribute) and node.attr in SYNCS
-    }
-
-
-def test_removing_any_one_sync_is_noticed(sync_sites):
-    sound = cache(lambda check: passes(check, lambda site: True))
-
-    def noticed(removed):
-        return any(not passes(check, lambda site: site != removed) and sound(check) for check in CHECKS)
-
-    assert sync_sites
-    assert [site for site in sorted(sync_sites) if not noticed(site)] == []
+def test_removing_any_one_sync_is_noticed(uncompiled):
+    """Compiled code has no frames to tell one sync from another by."""
+    result = subprocess.run([sys.executable, "-m", "tests.segments.syncs"], cwd=uncompiled, capture_output=True)
+    assert result.returncode == 0, result.stderr.decode()
+    assert result.stdout.count(b"noticed") >= 8

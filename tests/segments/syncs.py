@@ -1,0 +1,60 @@
+"""Removes each sync of the storage library in turn, and fails unless the power-cut tests notice."""
+
+import ast
+import sys
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+import pytest
+
+import segments
+from segments.disk import Disk
+from segments.errors import Damaged, Unusable
+from segments.simulated import SimulatedDisk
+from tests.segments import test_power_cuts as cuts
+
+SYNCS = [name for name in vars(Disk) if name.startswith("sync")]
+CHECKS = [
+    cuts.test_the_copy_of_a_torn_frame_survives_a_power_cut,
+    cuts.test_the_journals_keep_their_format_version_through_a_power_cut,
+    *(partial(cuts.crash_everywhere, *trial) for trial in cuts.TRIALS),
+]
+
+
+def passes(check, wanted):
+    """Whether `check` passes if a sync happens only when `wanted` says yes to the file and line that ask for it."""
+
+    def intercept(sync):
+        def method(*arguments):
+            caller = sys._getframe(1)
+            if wanted(f"{Path(caller.f_code.co_filename).name}:{caller.f_lineno}"):
+                sync(*arguments)
+
+        return method
+
+    with pytest.MonkeyPatch.context() as patch, suppress(AssertionError, Damaged, Unusable):
+        for name in SYNCS:
+            patch.setattr(SimulatedDisk, name, intercept(getattr(SimulatedDisk, name)))
+        check()
+        return True
+    return False
+
+
+def sites():
+    for path in Path(segments.__file__).parent.glob("*.py"):
+        if path.stem not in ("disk", "simulated"):
+            for node in ast.walk(ast.parse(path.read_text())):
+                if isinstance(node, ast.Attribute) and node.attr in SYNCS:
+                    yield f"{path.name}:{node.lineno}"
+
+
+@cache
+def sound(check):
+    return passes(check, lambda site: True)
+
+
+if __name__ == "__main__":
+    for removed in sites():
+        assert any(not passes(check, removed.__ne__) and sound(check) for check in CHECKS), f"{removed} is not missed"
+        print(removed, "noticed")
