@@ -19,21 +19,26 @@ def by_age(partition: Partition, cutoff: int, hold: int = LATEST) -> Start:
 
 
 def by_size(starts: Mapping[Partition, Start], limit: int, holds: Mapping[Partition, int]) -> dict[Partition, Start]:
-    """Move the starts on, oldest arrivals first, until the partitions keep at most `limit` bytes between them."""
-    starts = dict(starts)
+    """Move the starts on, oldest arrivals first, until the partitions keep at most `limit` bytes between them.
+
+    What is held stays on top of the limit, so that it pushes nothing newer out of other partitions.
+    """
+    moved = dict(starts)
     excess = sum(part.size - (start.position - part.start.position) for part, start in starts.items()) - limit
     oldest = [(start.arrival, part.number, part) for part, start in starts.items()]
     heapq.heapify(oldest)
     while excess > 0 and oldest:
         _, number, part = heapq.heappop(oldest)
-        before = starts[part]
+        before = moved[part]
         step = min(excess, max(BLOCK, excess // (4 * len(starts))))
-        within = partial(_within, before.position + step, holds.get(part, LATEST))
-        after = starts[part] = _advance(part, before, within)
+        after = moved[part] = _advance(part, before, partial(_within, before.position + step, LATEST))
         excess -= after.position - before.position
         if after.offset > before.offset:
             heapq.heappush(oldest, (after.arrival, number, part))
-    return starts
+    for part, start in moved.items():
+        if start.offset > holds.get(part, LATEST):
+            moved[part] = _advance(part, starts[part], partial(_within, LATEST, holds[part]))
+    return moved
 
 
 def _within(target: int, hold: int, end: int, position: int, _: int) -> bool:

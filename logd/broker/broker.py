@@ -60,9 +60,19 @@ class Broker:
         while shard.changed:
             changed, shard.changed = shard.changed, set()
             for call in self._waiting.take_changed(changed):
-                self._run(call)
+                self._resume(call)
         self.commits.flush()
         self.keeper.prompt()
+
+    def _resume(self, call: Call) -> None:
+        """A client that does not take its replies is given no more to hold: its calls are looked at each tick."""
+        if not call.peer.congested or call.peer.closed:
+            self._run(call)
+        elif type(call.request) is Fetch:
+            call.peer.answer(call.id, [])
+        else:
+            call.deadline = 0.0
+            self._waiting.add(call, set())
 
     def _run(self, call: Call) -> None:
         peer, request, context = call.peer, call.request, call.context
@@ -71,8 +81,7 @@ class Broker:
         context.now = self._clock()
         result: object
         try:
-            # A reader that does not take its replies is given no more records to hold.
-            result = [] if type(request) is Fetch and peer.congested else HANDLERS[type(request)](context, request)
+            result = HANDLERS[type(request)](context, request)
         except Wait as wait:
             self._waiting.add(call, wait.subjects)
             return
@@ -92,7 +101,7 @@ class Broker:
         except Exception as error:
             call.peer.answer(call.id, _as_reply(error, call.request))
         else:
-            self._run(call)
+            self._resume(call)
         self._slow_calls -= 1
         self.settle()
 
@@ -102,7 +111,7 @@ class Broker:
             self.sessions.tick(TICK_SECONDS)
             for call in self._waiting.take_overdue(trio.current_time()):
                 call.context.patient = False
-                self._run(call)
+                self._resume(call)
             self.settle()
 
 

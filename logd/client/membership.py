@@ -55,7 +55,7 @@ class Membership(Feed):
         self._held: dict[tuple[str, int], _Held] = {}
         self._assignment: op.Assignment | None = None
         self._ends: dict[str, list[int]] = {}
-        self._topic_ids: dict[str, str] = {}
+        self._topic_ids: dict[str, str | None] = {}  # known only from a lease
         self._beat: Call[Any] | None = None
         self._timer: Pending[None] | None = None
         self._committing: Call[list[bool]] | None = None
@@ -180,12 +180,12 @@ class Membership(Feed):
     def _notice_deleted(self, assignment: op.Assignment) -> None:
         ids = {lease.cursor.topic: lease.cursor.topic_id for lease in assignment.leases}
         for topic, id in self._topic_ids.items():
-            if topic not in assignment.ends or ids.get(topic, id) != id:
+            if topic not in assignment.ends or (id and ids.get(topic, id) != id):
                 self.failed(NotFound(f'Topic "{topic}" was deleted while it was being read.'))
                 for (name, _), held in self._held.items():
                     if name == topic:
                         self.close_track(held.track)
-        self._topic_ids = {topic: id for topic, id in (self._topic_ids | ids).items() if topic in assignment.ends}
+        self._topic_ids = {topic: ids.get(topic) or self._topic_ids.get(topic) for topic in assignment.ends}
 
     def _end(self, held: _Held) -> None:
         held.over = True

@@ -1,6 +1,7 @@
 """Where a broker is."""
 
 import os
+import re
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -22,7 +23,7 @@ def parse_address(text: str) -> Address:
     """From "host:port", "host", ":port" or "port"."""
     try:
         parts = urlsplit(f"//:{text}" if text.isdigit() else f"//{text}")
-        if text and parts.netloc.lstrip(":") == text.lstrip(":") and "@" not in text:
+        if text and parts.netloc.lstrip(":") == text.lstrip(":") and not re.search(r"[@\s]", text):
             host = parts.hostname or HOST
             return Address(host.encode("idna").decode(), PORT if parts.port is None else parts.port)
     except ValueError:

@@ -21,7 +21,7 @@ class BadRequest(Invalid):
     """A well-formed frame whose request is not. The connection can go on."""
 
     def __init__(self, id: int, cause: Exception) -> None:
-        super().__init__(f"The request is not valid: {cause!s:.200}.")
+        super().__init__(f"The request is not valid: {repr(str(cause))[1:-1]:.200}.")
         self.id = id
 
 

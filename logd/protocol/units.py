@@ -21,7 +21,7 @@ def parse_duration(duration: Duration) -> int:
     """Milliseconds from text such as "35d" or "1h30m", a number of seconds, or a timedelta."""
     if isinstance(duration, timedelta):
         duration = duration.total_seconds()
-    if isinstance(duration, int | float) and 0 <= duration < MAX_TIME / 1000:
+    if isinstance(duration, int | float) and not isinstance(duration, bool) and 0 <= duration < MAX_TIME / 1000:
         return round(duration * 1000)
     # A capital M could be months.
     text = duration.strip().lower() if isinstance(duration, str) and not re.search(r"M(?![Ss])", duration) else ""
