@@ -21,16 +21,17 @@ class Sessions:
 
     def __init__(self, shard: Shard) -> None:
         self._shard = shard
-        self._sessions = {
-            (group.name, id): _Session(None, RETURN_SECONDS)
-            for group in shard.state.groups.values()
-            for id in group.members
-        }
+        self._sessions: dict[tuple[str, str], _Session] = {}
+        for group in shard.state.groups.values():
+            for id in group.members:
+                self._sessions[group.name, id] = _Session(None, RETURN_SECONDS)
+                members.set_absent(shard, group, id, True)
 
     def heard(self, group: str, member: str, peer: Peer) -> None:
         known = self._shard.state.groups.get(group)
         if known and member in known.members:
             self._sessions[group, member] = _Session(peer, SESSION_SECONDS)
+            members.set_absent(self._shard, known, member, False)
 
     def tick(self, seconds: float) -> None:
         for key, session in list(self._sessions.items()):

@@ -56,7 +56,7 @@ def change(name: str, topics: tuple[str, ...], yes: bool, dry_run: bool, as_json
     It starts a new topic at the beginning. This asks before it forgets the group's offsets in another.
     """
     with connect(url) as log:
-        info, wanted = log.group(name), sorted({log.topic(each).name for each in topics})
+        info, wanted = log.set_group(name, topic=topics, dry_run=True), sorted(set(topics))
         say(f"topics: {as_text(', '.join(info.topics))} -> {', '.join(wanted)}")
         losses = [f'Group "{name}" will lose its offsets in "{each}".' for each in info.topics if each not in wanted]
         if agreed(*losses, yes=yes, dry_run=dry_run):
@@ -118,6 +118,7 @@ def delete(name: str, yes: bool, dry_run: bool, as_json: bool, url: str | None) 
     """Delete a group and its offsets. The records stay."""
     with connect(url) as log:
         info = log.group(name)
+        log.delete_group(name, dry_run=True)
         loss = f'Group "{name}" will be deleted with its offsets. A reader with that name would start over.'
         if agreed(loss, yes=yes, dry_run=dry_run):
             log.delete_group(name)

@@ -46,10 +46,11 @@ class Load:
 
     def _send(self, entries: Entries) -> None:
         send, note = self._producer.send, self._unconfirmed.append
-        for number, value, key, headers, time, id in entries:
+        partitions = self._topic.settings.partitions
+        for number, value, key, headers, time, id, partition in entries:
             note(number)  # first, since an interrupted send may have taken the record
             try:
-                send(value, key=key, headers=headers, time=time, id=id)
+                send(value, key=key, headers=headers, time=time, id=id, partition=partition and partition % partitions)
             except Invalid as error:
                 raise BadLine(number, f"cannot be stored. {error}") from None
 

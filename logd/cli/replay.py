@@ -125,6 +125,8 @@ def _wait(log: Client, plan: Plan) -> None:
                 now = log.group(plan.group)
     except KeyboardInterrupt:
         raise Error(f"Stopped waiting. The replay goes on; to see it: logd group show {plan.group}") from None
+    if now.replay_cancelled:
+        raise Error(f'The replay of group "{plan.group}" was cancelled before its end.')
     say(f'Group "{plan.group}" has nothing left to replay.')
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import click
-from msgspec.structs import replace
 
 from logd import TopicInfo
 from logd.cli import options
@@ -14,7 +13,7 @@ from logd.cli.output import say, show, show_json, table
 from logd.cli.values import AGE_LIMIT, NATURAL, SIZE, SIZE_LIMIT, TOPIC
 from logd.client.options import TopicOptions
 from logd.protocol.results import TopicSettings
-from logd.protocol.units import count_of, format_duration, format_size, parse_duration, parse_size
+from logd.protocol.units import count_of, format_duration, format_size
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -77,7 +76,7 @@ def change(name: str, yes: bool, dry_run: bool, as_json: bool, url: str | None, 
         raise click.UsageError("Name a setting to change, such as --retention 35d.")
     with connect(url) as log:
         info = log.topic(name)
-        wanted = _changed(info.settings, given)
+        wanted = log.set_topic(name, dry_run=True, **given).settings
         before, after = _in_words(info.settings), _in_words(wanted)
         say(*(f"{label}: {before[label]} -> {after[label]}" for label in after if label.replace(" ", "_") in given))
         if agreed(*_consequences(info, wanted), yes=yes, dry_run=dry_run):
@@ -147,14 +146,6 @@ def _report(info: TopicInfo, as_json: bool) -> None:
 
 def _given(settings: dict[str, Any]) -> TopicOptions:
     return cast(TopicOptions, {name: value for name, value in settings.items() if value is not None})
-
-
-def _changed(settings: TopicSettings, given: TopicOptions) -> TopicSettings:
-    changes = {}
-    for name, value in given.items():
-        field, parse = ("retention_ms", parse_duration) if name == "retention" else (name, parse_size)
-        changes[field] = None if str(value).lower() == "forever" else parse(str(value))
-    return replace(settings, **changes)
 
 
 def _in_words(settings: TopicSettings) -> dict[str, str]:

@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from logd.client import commands
-from logd.client.bundle import Headers, Key, TooLarge
+from logd.client.bundle import Headers, Key, OutOfBounds
 from logd.client.core import Core, seconds
 from logd.client.drivers.loops import LoopDriver
 from logd.client.feed import Feed
@@ -81,12 +81,13 @@ class AsyncClient:
         headers: Headers | None = None,
         time: datetime | None = None,
         id: Key | None = None,
+        partition: int | None = None,
         timeout: Duration | None = None,
     ) -> Stored:
         """Append one record, and return once it is on disk. Appends from other tasks share its batch."""
         limit = None if timeout is None else seconds(timeout)
         driver = self._driver
-        ticket = self._core.outbox(topic).append((value, key, headers, time, id), limit)
+        ticket = self._core.outbox(topic).append((value, key, headers, time, id, partition), limit)
         await driver.wait(ticket)
         return ticket.result()
 
@@ -152,13 +153,14 @@ class AsyncProducer:
         headers: Headers | None = None,
         time: datetime | None = None,
         id: Key | None = None,
+        partition: int | None = None,
     ) -> None:
         """Queue one record. This waits only when the broker is several megabytes behind."""
         try:
-            if self._outbox.open.add(value, key, headers, time, id):
+            if self._outbox.open.add(value, key, headers, time, id, partition):
                 return
-        except TooLarge:
-            await self._driver.run(self._outbox.add_again((value, key, headers, time, id)))
+        except OutOfBounds:
+            await self._driver.run(self._outbox.add_again((value, key, headers, time, id, partition)))
         await self._driver.run(self._outbox.attend())
         await self._driver.loop.pause()
 
@@ -175,7 +177,7 @@ class AsyncReader:
         self._driver = driver
         self._feed = feed
         self._started = False
-        weakref.finalize(self, feed.stop).atexit = False
+        weakref.finalize(self, feed.abandon).atexit = False
 
     async def __aenter__(self) -> Self:
         if not self._started:

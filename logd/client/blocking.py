@@ -2,10 +2,11 @@
 
 import atexit
 import os
+import sys
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from functools import wraps
+from functools import cache, wraps
 from itertools import chain
 from typing import Concatenate, ParamSpec, Self, TypeVar, Unpack
 
@@ -84,15 +85,19 @@ class Client:
         headers: Headers | None = None,
         time: datetime | None = None,
         id: Key | None = None,
+        partition: int | None = None,
         timeout: Duration | None = None,
     ) -> Stored:
         """Append one record, and return once it is on disk. Appends from other threads share its batch."""
         limit = None if timeout is None else seconds(timeout)
         with self._driver.lock:
-            return self._driver.result(self._core.outbox(topic).append((value, key, headers, time, id), limit))
+            return self._driver.result(
+                self._core.outbox(topic).append((value, key, headers, time, id, partition), limit)
+            )
 
     def producer(self, topic: str, *, compression: Compression | None = None) -> "Producer":
         """Append many records, in batches. All are on disk when its with block ends."""
+        _flush_when_child_ends(os.getpid())
         return Producer(self._core, self._driver, Outbox(self._core.session, topic, compression))
 
     def read(self, topic: str, **options: Unpack[ReadOptions]) -> "Reader":
@@ -125,7 +130,7 @@ class Reader:
         self._driver = driver
         self._feed = feed
         driver.run(core.open_feed(feed))
-        weakref.finalize(self, feed.stop).atexit = False
+        weakref.finalize(self, feed.abandon).atexit = False
 
     def __enter__(self) -> Self:
         return self
@@ -171,6 +176,22 @@ def _close_open_clients() -> None:
             client.close()
         except Error as error:
             logger.error("At exit: %s", error)
+
+
+@cache
+def _flush_when_child_ends(process: int) -> None:
+    """A child of multiprocessing runs no atexit functions."""
+    if util := sys.modules.get("multiprocessing.util"):
+        util.Finalize(None, _flush_producers, exitpriority=0)
+
+
+def _flush_producers() -> None:
+    for client in list(_open_clients):
+        for outbox in list(client._core.producers):
+            try:
+                client._driver.run(outbox.flush())
+            except Error as error:
+                logger.error("At exit: %s", error)
 
 
 def _separate_from_parent() -> None:

@@ -27,8 +27,8 @@ _COST_OF_A_RECORD: Final = 16
 _encode_json: Final = msgspec.json.Encoder().encode
 
 
-class TooLarge(Invalid):
-    """A record is over the topic's limit, as this client last heard it."""
+class OutOfBounds(Invalid):
+    """A record does not fit the topic's settings, as this client last heard them."""
 
 
 @final
@@ -73,7 +73,9 @@ class Bundle:
         self.mark = 0  # the size at which the outbox wants to be told
         self.latest: Share | None = None
 
-    def add(self, value: object, key: object, headers: Headers | None, time: datetime | None, id: object) -> bool:
+    def add(
+        self, value: object, key: object, headers: Headers | None, time: datetime | None, id: object, partition: object
+    ) -> bool:
         """Add a record as users give it. False when the mark has been reached."""
         if self.refusal is not None:
             raise self.refusal
@@ -83,19 +85,22 @@ class Bundle:
             b"" if headers is None else _encode_headers(headers),
             int(seconds_now() * 1000) if time is None else to_timestamp(time),
             None if id is None else _encode_id(id),
+            self.turn if partition is None else self._chosen(partition, key, id),
         )
         return self.size < self.mark
 
-    def place(self, key: bytes | None, value: bytes | None, headers: bytes, timestamp: int, id: bytes | None) -> Share:
+    def place(
+        self, key: bytes | None, value: bytes | None, headers: bytes, timestamp: int, id: bytes | None, turn: int
+    ) -> Share:
         size: i64 = (0 if key is None else len(key)) + (0 if value is None else len(value)) + len(headers)
         if size > self.max_record_size:
-            raise TooLarge(
+            raise OutOfBounds(
                 f'A record has {size:,} bytes, and topic "{self.topic}" takes at most '
                 f"{format_size(self.max_record_size)}. Store the object elsewhere and append a reference, or run: "
                 f"logd topic set {self.topic} --max-record-size SIZE"
             )
         placed_by = id if key is None else key
-        partition = self.turn % self.partitions if placed_by is None else int(partition_of(placed_by, self.partitions))
+        partition = turn % self.partitions if placed_by is None else int(partition_of(placed_by, self.partitions))
         share = self.shares.get(partition)
         if share is None:
             share = self.shares[partition] = Share(partition)
@@ -112,6 +117,15 @@ class Bundle:
         self.size += size + _COST_OF_A_RECORD
         self.latest = share
         return share
+
+    def _chosen(self, partition: object, key: object, id: object) -> int:
+        if key is not None or id is not None:
+            raise Invalid("A record with a key or an id goes where that takes it. Give it no partition.")
+        if not isinstance(partition, int) or not 0 <= partition < self.partitions:
+            raise OutOfBounds(
+                f'Topic "{self.topic}" has no partition {partition!r:.80}: they go from 0 to {self.partitions - 1}.'
+            )
+        return partition
 
 
 def to_bytes(what: str, given: object) -> bytes:

@@ -18,9 +18,11 @@ def create_topic(session: Session, name: str, **settings: Unpack[TopicOptions]) 
     return session.ask(op.CreateTopic(check_name("topic", name), **_settings(settings)))
 
 
-def set_topic(session: Session, name: str, **settings: Unpack[TopicOptions]) -> Flow[TopicInfo]:
+def set_topic(
+    session: Session, name: str, *, dry_run: bool = False, **settings: Unpack[TopicOptions]
+) -> Flow[TopicInfo]:
     """Change the given settings of a topic. A retention of None or "forever" removes that limit."""
-    return session.ask(op.SetTopic(check_name("topic", name), **_settings(settings)))
+    return session.ask(op.SetTopic(check_name("topic", name), dry_run=dry_run, **_settings(settings)))
 
 
 def delete_topic(session: Session, name: str) -> Flow[None]:
@@ -51,14 +53,14 @@ def create_group(
     return session.ask(op.CreateGroup(check_name("group", name), topic_names(topic), position))
 
 
-def set_group(session: Session, name: str, *, topic: str | Sequence[str]) -> Flow[GroupInfo]:
+def set_group(session: Session, name: str, *, topic: str | Sequence[str], dry_run: bool = False) -> Flow[GroupInfo]:
     """Put a group on exactly these topics. It starts new ones at their beginning, and forgets the others."""
-    return session.ask(op.SetGroup(check_name("group", name), topic_names(topic)))
+    return session.ask(op.SetGroup(check_name("group", name), topic_names(topic), dry_run))
 
 
-def delete_group(session: Session, name: str) -> Flow[None]:
+def delete_group(session: Session, name: str, *, dry_run: bool = False) -> Flow[None]:
     """Delete a group that has no members."""
-    return session.ask(op.DeleteGroup(check_name("group", name)))
+    return session.ask(op.DeleteGroup(check_name("group", name), dry_run))
 
 
 def group(session: Session, name: str) -> Flow[GroupInfo]:

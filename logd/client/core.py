@@ -67,6 +67,8 @@ class Core:
                 outbox.open.refusal = Error("This producer is closed. Use it inside its with block.")
 
     def open_feed(self, feed: Feed) -> Flow[None]:
+        for abandoned in [each for each in self.feeds if each.abandoned]:
+            yield from abandoned.close()
         self.feeds.add(feed)
         yield from feed.start()
 

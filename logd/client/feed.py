@@ -48,6 +48,7 @@ class Feed:
         self.follow = follow
         self.tracks: dict[tuple[str, int], Track] = {}  # in the order of their turns
         self.stopped = False
+        self.abandoned = False
         self.error: Error | None = None  # raised once what was fetched before it has been handed out
         self.current: tuple[Track, Run] | None = None
         self._left = sys.maxsize if limit is None else limit
@@ -89,10 +90,18 @@ class Feed:
             current[1].halted = True
         self._news.finish()
 
-    def close(self) -> Flow[None]:
+    def abandon(self) -> None:
+        """Its reader was dropped unclosed. This runs wherever that happens, so it only leaves word."""
+        self.abandoned = True
+        self.stop()
+
+    def halt(self) -> None:
         self.stop()
         self.session.cancel(self._fetching)
         self._chunks.clear()
+
+    def close(self) -> Flow[None]:
+        self.halt()
         yield from ()
 
     def rewind(self) -> None:

@@ -63,7 +63,11 @@ class Membership(Feed):
         self._closed = False
 
     def start(self) -> Flow[None]:
-        assignment = yield from self.session.ask(self._join)
+        try:
+            assignment = yield from self.session.ask(self._join)
+        except GeneratorExit:  # interrupted or cancelled, with the request on its way
+            self._depart()
+            raise
         self._ends = assignment.ends
         for topic in self._join.topics:
             if topic not in assignment.ends:
@@ -111,23 +115,35 @@ class Membership(Feed):
 
     def close(self) -> Flow[None]:
         """Store what has been processed, and leave."""
-        if self._closed or self.session.closed:
-            return
-        self._closed = True
-        yield from super().close()
-        self.session.cancel(self._beat)
-        self.session.cancel(self._timer)
-        self.count_processed()
-        commit = self._commit()
-        leave = op.Leave(self._join.group, self._join.member)
-        yield self.session.call(leave, timeout=None if commit else _LEAVE_SECONDS)
+        commit, leave = self._depart()
+        if leave:
+            yield leave
         if commit and commit.error:
             raise Unavailable(
                 f"The group's last offsets were not stored, so some records will come again. {commit.error}"
             )
 
+    def rewind(self) -> None:
+        if self._commit_first:
+            self.asked_for_more()
+        super().rewind()
+
+    def _depart(self) -> tuple[Call[list[bool]] | None, Call[None] | None]:
+        if self._closed or self.session.closed:
+            return None, None
+        self._closed = True
+        self.halt()
+        self.session.cancel(self._beat)
+        self.session.cancel(self._timer)
+        self.count_processed()
+        commit = self._commit()
+        leave = op.Leave(self._join.group, self._join.member)
+        return commit, self.session.call(leave, timeout=None if commit else _LEAVE_SECONDS)
+
     def _heartbeat(self) -> None:
-        if self._assignment is None:
+        if self.abandoned:
+            self._depart()
+        elif self._assignment is None:
             self._beat = self.session.call(self._join, self._heard)
         else:
             request = op.Heartbeat(self._join.group, self._join.member, self._assignment.version)

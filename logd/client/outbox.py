@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 from typing import Final
 
-from logd.client.bundle import Bundle, Headers, Ticket, TooLarge
+from logd.client.bundle import Bundle, Headers, OutOfBounds, Ticket
 from logd.client.session import Call, Flow, Pending, Session
 from logd.protocol import operations as op
 from logd.protocol.errors import Error, Invalid, LayoutChanged, Unavailable
@@ -20,7 +20,7 @@ LINGER_SECONDS: Final = 0.002  # how long a producer's first record waits for co
 _LOOK_UP_EVERY: Final = 128 * 1024  # a busy producer attends to its socket after this many bytes
 _BUNDLE_SIZE: Final = 4 * 1024 * 1024
 
-Fields = tuple[object, object, Headers | None, datetime | None, object]  # value, key, headers, time, id
+Fields = tuple[object, object, Headers | None, datetime | None, object, object]  # what Bundle.add takes
 
 
 class Outbox:
@@ -59,13 +59,13 @@ class Outbox:
             try:
                 self._enter(ticket, fields)
                 return ticket
-            except TooLarge:
-                pass  # the topic's limit may have been raised
+            except OutOfBounds:
+                pass  # the topic's settings may have changed
         self._ask_settings(timeout).callbacks.append(partial(self._enter_once_open, ticket, fields))
         return ticket
 
     def add_again(self, fields: Fields) -> Flow[None]:
-        """Try a record that was too large once more, in case the topic's limit has been raised."""
+        """Try a record that did not fit once more, in case the topic's settings have changed."""
         yield from self.prepare()
         self.open.add(*fields)
 
@@ -105,8 +105,8 @@ class Outbox:
 
     def _enter(self, ticket: Ticket, fields: Fields) -> None:
         bundle = self.open
-        value, key, headers, time, id = fields
-        bundle.add(value, key, headers, time, id)
+        value, key, headers, time, id, partition = fields
+        bundle.add(value, key, headers, time, id, partition)
         assert bundle.latest is not None
         ticket.share, ticket.index = bundle.latest, bundle.latest.count - 1
         bundle.tickets.append(ticket)
@@ -241,8 +241,8 @@ class Outbox:
             for index, record in enumerate(unpack(b"".join(share.batches))):
                 ticket, id = tickets.get((partition, index)), share.ids[index] if share.ids else None
                 try:
-                    placed = new.place(record.key, record.value, record.packed_headers, record.timestamp, id)
-                except TooLarge as error:
+                    placed = new.place(record.key, record.value, record.packed_headers, record.timestamp, id, partition)
+                except OutOfBounds as error:
                     if ticket is None:
                         self._fail(error)
                         return

@@ -1,9 +1,9 @@
 """The blocking producer. Compiled, since a program calls it once for each record."""
 
 from datetime import datetime
-from typing import Self
+from typing import Self, SupportsIndex
 
-from logd.client.bundle import Headers, Key, TooLarge
+from logd.client.bundle import Headers, Key, OutOfBounds
 from logd.client.core import Core
 from logd.client.drivers.threads import ThreadDriver
 from logd.client.outbox import Outbox
@@ -43,14 +43,15 @@ class Producer:
         headers: Headers | None = None,
         time: datetime | None = None,
         id: Key | None = None,
+        partition: SupportsIndex | None = None,
     ) -> None:
         """Queue one record. This waits only when the broker is several megabytes behind."""
         with self._lock:
             try:
-                if self._outbox.open.add(value, key, headers, time, id):
+                if self._outbox.open.add(value, key, headers, time, id, partition):
                     return
-            except TooLarge:
-                self._driver.drive(self._outbox.add_again((value, key, headers, time, id)))
+            except OutOfBounds:
+                self._driver.drive(self._outbox.add_again((value, key, headers, time, id, partition)))
             self._driver.drive(self._outbox.attend(), listen=True)
 
     def flush(self) -> None:

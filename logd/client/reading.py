@@ -14,7 +14,7 @@ from logd.protocol import operations as op
 from logd.protocol.errors import Error, RecordsGone, Unavailable
 from logd.protocol.names import check_name
 from logd.protocol.positions import START, parse_position
-from logd.protocol.units import parse_zone
+from logd.protocol.units import format_time, parse_zone
 from segments.record import Record
 
 
@@ -36,6 +36,11 @@ class Reading(Feed):
         located = yield from self.session.ask(replace(self._request, known=0 if self.follow else None))
         if not located.partitions:
             logger.warning('Waiting for topic "%s", which does not exist yet.', self._request.topic)
+        if located.deleted is not None:
+            logger.warning(
+                'Retention has deleted records of "%s" with times up to %s, so this range is incomplete.',
+                *(self._request.topic, format_time(located.deleted)),
+            )
         self._add(located)
 
     def finished(self) -> bool:

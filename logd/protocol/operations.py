@@ -82,6 +82,7 @@ class Located(Struct):
     partitions: int  # 0 while the topic does not exist
     cursors: list[Cursor]
     ends: list[int]  # of each cursor's partition
+    deleted: int | None = None  # the highest time that retention has deleted, if that cuts into a range of times
 
 
 class Locate(Request[Located]):
@@ -130,6 +131,8 @@ class CreateTopic(TopicChange):
 class SetTopic(TopicChange):
     """Change a topic's settings. Partitions can be added, never removed."""
 
+    dry_run: bool = False
+
 
 class DeleteTopic(Request[None]):
     """Delete a topic, its records and every group's progress on it."""
@@ -157,6 +160,7 @@ class SetGroup(Request[GroupInfo]):
 
     group: Name
     topics: list[Name]
+    dry_run: bool = False
 
 
 class DeleteGroup(Request[None]):
@@ -164,6 +168,7 @@ class DeleteGroup(Request[None]):
 
     repeatable = False
     group: Name
+    dry_run: bool = False
 
 
 class DescribeGroups(Request[list[GroupInfo]]):

@@ -81,6 +81,7 @@ class GroupInfo(Struct, frozen=True):
     partitions: list[ProgressInfo]
     program: str | None  # the last program, as opposed to the command line, that read as this group
     replay: ReplayInfo | None
+    replay_cancelled: bool  # whether the last replay was cut short, by a cancellation or a seek
 
     @property
     def lag(self) -> int:

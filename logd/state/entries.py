@@ -138,6 +138,7 @@ class Moved(GroupChange):
 
     moves: list[tuple[str, int, Progress]]
     replay: RunningReplay | None = None
+    cancels: bool = False
 
     def apply(self, state: State) -> None:
         super().apply(state)
@@ -145,6 +146,7 @@ class Moved(GroupChange):
 
     def change(self, group: Group) -> None:
         group.replay = self.replay or group.replay
+        group.replay_cancelled = self.cancels or (group.replay_cancelled and not self.replay)
         for topic, partition, progress in self.moves:
             group.progress[topic][partition] = progress
 

@@ -51,6 +51,8 @@ def set_group(context: Context, request: op.SetGroup) -> GroupInfo:
     dropped = group.progress.keys() - set(request.topics)
     if busy := dropped & {topic for member in group.members.values() for topic in member.topics}:
         raise Conflict(f'Members of group "{group.name}" are reading "{min(busy)}". Stop them first.')
+    if request.dry_run:
+        return describe(shard, group)
     for name in sorted(dropped):
         shard.record(Unsubscribed(group.name, name))
     for topic in topics:
@@ -66,8 +68,9 @@ def delete_group(context: Context, request: op.DeleteGroup) -> None:
         raise Conflict(
             f'Group "{group.name}" has {count_of(len(group.members), "member")} ({clients}). Stop them first.'
         )
-    context.shard.record(GroupDeleted(group.name))
-    logger.info('Deleted group "%s" for %s.', group.name, context.client)
+    if not request.dry_run:
+        context.shard.record(GroupDeleted(group.name))
+        logger.info('Deleted group "%s" for %s.', group.name, context.client)
 
 
 def describe_groups(context: Context, request: op.DescribeGroups) -> list[GroupInfo]:
@@ -93,6 +96,7 @@ def describe(shard: Shard, group: Group) -> GroupInfo:
         ReplayInfo(to_datetime(replay.started), instant(replay.since), instant(replay.before), replay.total, left)
         if replay
         else None,
+        group.replay_cancelled,
     )
 
 

@@ -57,6 +57,11 @@ def leave(context: Context, request: op.Leave) -> None:
     remove(context.shard, request.group, request.member, "it finished")
 
 
+def set_absent(shard: Shard, group: Group, id: str, absent: bool) -> None:
+    if group.members[id].absent != absent:
+        shard.record(Joined(group.name, id, replace(group.members[id], absent=absent), program=False))
+
+
 def remove(shard: Shard, name: str, id: str, reason: str) -> None:
     group = shard.state.groups.get(name)
     if group and id in group.members:
@@ -102,6 +107,6 @@ def _assignment(shard: Shard, group: Group, id: str) -> op.Assignment:
                 span = (window.offset, window.until, window.since, window.before) if window else (progress.offset,)
                 cursor = op.Cursor(name, topic.id, number, *span)
                 assignment.leases.append(op.Lease(cursor, progress.epoch, window is not None, progress.heir != id))
-            elif progress.heir == id:
+            elif progress.heir == id or (progress.owner and group.members[progress.owner].absent):
                 assignment.awaited += 1
     return assignment

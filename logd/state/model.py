@@ -55,6 +55,7 @@ class Progress(Struct, frozen=True, array_like=True):
 class Member(Struct):
     client: str
     topics: list[str]
+    absent: bool = False  # not heard from since the broker started
 
 
 class RunningReplay(Struct):
@@ -72,6 +73,7 @@ class Group(Struct):
     members: dict[str, Member] = {}
     program: str | None = None
     replay: RunningReplay | None = None
+    replay_cancelled: bool = False
     version: int = 0  # changes whenever a member's assignment may have
 
     def windows(self) -> list[Window]:

@@ -141,8 +141,9 @@ def _move(
         for (topic, partition), progress in zip(places, after, strict=True)
         if always or progress != group.progress[topic.name][partition.number]
     ]
+    cancels = replay is None and any(group.progress[t][n].window and not new.window for t, n, new in moves)
     if moves:
-        shard.record(Moved(group.name, moves, replay))
+        shard.record(Moved(group.name, moves, replay, cancels))
 
 
 def _past_deleted(progress: Progress, start: int) -> Progress:

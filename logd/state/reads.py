@@ -31,6 +31,8 @@ def locate(context: Context, request: op.Locate) -> op.Located:
         cursor = op.Cursor(name, topic.id, partition.number, *span_of(partition, request.start, request.until))
         located.cursors.append(cursor)
         located.ends.append(partition.end)
+        if request.start.kind == "time" and (high := partition.start.deleted_high) >= cursor.since:
+            located.deleted = high if located.deleted is None else max(located.deleted, high)
     return located
 
 

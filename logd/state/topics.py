@@ -54,6 +54,8 @@ def set_topic(context: Context, request: op.SetTopic) -> TopicInfo:
             f'Topic "{topic.name}" has {topic.settings.partitions} partitions, and partitions cannot be removed. '
             "Copy it to a new topic instead."
         )
+    if request.dry_run:
+        return replace(_describe(context.shard, topic), settings=settings)
     if settings != topic.settings:
         _set(context.shard, TopicSet(topic.name, topic.id, settings), "Changed")
     return _describe(context.shard, topic)

@@ -264,3 +264,9 @@ def test_the_sweeper_goes_on_with_the_other_partitions_when_it_cannot_read_one(t
         broker.run_for(3)
         assert [each.start > 0 for each in log.topic(TOPIC).partitions] == [False, True]
     assert "Input/output error" in caplog.text
+
+
+def test_reading_a_range_of_times_says_when_retention_has_cut_into_it(virtual, client, two_days, caplog):
+    virtual.age(days=2)
+    assert numbers(client.read(TOPIC, start="2000-01-01")) == [5, 6, 7, 8, 9]
+    assert "this range is incomplete" in caplog.text

@@ -158,3 +158,11 @@ def test_a_running_client_follows_a_change_of_the_size_limit(log, topic):
     log.append(topic, bytes(100))
     assert sorted(len(record.value) for record in log.read(topic)) == [1, 100, 2**21, 4_000_000, 2**23, 2**23]
     log.delete_topic(topic)
+
+
+def test_a_record_with_no_key_can_be_given_its_partition(log, topic):
+    assert [log.append(topic, "x", partition=number).partition for number in (5, 0, 5)] == [5, 0, 5]
+    with pytest.raises(logd.Invalid, match="no partition 8"):
+        log.append(topic, "x", partition=8)
+    with pytest.raises(logd.Invalid, match="Give it no partition"):
+        log.append(topic, "x", key="ana", partition=1)

@@ -23,7 +23,7 @@ def test_frames_come_out_whole_however_their_bytes_arrive(at_once):
     stream = b"".join(frames.pack_request(id, 5, request) for id, request in enumerate(REQUESTS))
     reader, received = frames.FrameReader(frames.MAX_FRAME), []
     for at in range(0, len(stream), at_once):
-        reader.buffer += stream[at : at + at_once]
+        reader.feed(stream[at : at + at_once])
         received += map(frames.unpack_request, iter(reader.next, None))
     assert [(each.id, each.wait_ms, each.request) for each in received] == [
         (id, 5, request) for id, request in enumerate(REQUESTS)
@@ -32,14 +32,14 @@ def test_frames_come_out_whole_however_their_bytes_arrive(at_once):
 
 def test_an_oversized_frame_is_refused_on_its_length_alone():
     reader = frames.FrameReader(100)
-    reader.buffer += (101).to_bytes(4)
+    reader.feed((101).to_bytes(4))
     with pytest.raises(logd.Invalid, match="claims 101 bytes and the limit is 100"):
         reader.next()
 
 
 def test_a_frame_of_exactly_the_limit_is_accepted():
     reader = frames.FrameReader(100)
-    reader.buffer += (100).to_bytes(4) + bytes(100)
+    reader.feed((100).to_bytes(4) + bytes(100))
     assert reader.next() == bytes(100)
 
 

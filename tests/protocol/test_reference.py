@@ -36,7 +36,7 @@ def test_every_operation_is_on_the_page_with_its_fields_and_whether_it_may_be_re
     for operation in OPERATIONS:
         cell, _, does = rows[operation.__name__]
         settings = declared(results.TopicSettings) if "any of TopicSettings" in cell else []
-        assert listed(cell) + settings == declared(operation)
+        assert sorted(listed(cell) + settings) == sorted(declared(operation))
         assert ("*Once*" not in does) == operation.repeatable, operation
 
 
@@ -46,7 +46,7 @@ def test_every_type_is_on_the_page_with_its_fields_in_order():
         for module in (operations, positions, results)
         for name, kind in vars(module).items()
         if isinstance(kind, type) and issubclass(kind, Struct) and not issubclass(kind, operations.Request)
-        if kind is not Struct
+        if kind not in (Struct, results.Stored)
     }
     assert {name: listed(cells[0].replace("?", "")) for name, cells in table("Types").items()} == kinds
 

@@ -66,15 +66,16 @@ def test_a_size_limit_is_shared_by_the_partitions_and_takes_the_oldest_first(see
         assert sum(out_of_turn[:-1]) <= 2 * BLOCK
 
 
-def test_a_held_partition_keeps_its_records_and_the_others_make_the_room():
+def test_a_held_partition_keeps_its_records_at_no_cost_to_the_others():
+    unheld_folder, unheld = history(0, partitions=2)
     folder, model = history(0, partitions=2)
     held, free = model
     hold = model[held][5].first
     limit = held.size + free.size // 4
+    trim_to_size(unheld_folder, unheld, limit, {})
     trim_to_size(folder, model, limit, {held: hold})
     assert kept(held, model[held]) == model[held][5:]
-    assert kept(free, model[free])
-    assert held.size + free.size <= limit
+    assert free.start == list(unheld)[1].start
     trim_to_size(folder, model, 0, {held: hold})
     assert (held.start.offset, free.size) == (hold, 0)
 

@@ -190,3 +190,11 @@ def test_a_slip_in_a_groups_name_is_not_a_newcomer(client):
     with pytest.raises(logd.NotFound, match='Did you mean "reporting"'):
         client.replay("reportng", start=0)
     assert [each.name for each in client.groups()] == ["reporting"]
+
+
+def test_a_cancelled_replay_can_be_told_from_a_finished_one(log, topic, group, six_of_ten):
+    log.replay(group, 0)
+    assert log.cancel_replay(group).replay_cancelled
+    log.replay(group, 0)
+    consume(log, topic, group)
+    assert not log.group(group).replay_cancelled

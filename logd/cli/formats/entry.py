@@ -12,8 +12,9 @@ from logd.protocol.units import parse_time
 from segments.record import to_datetime
 
 Lines = Iterable[tuple[int, bytes]]
-# A line's number, then the record's value, key, headers, time and id. Nothing is as quick to make as a plain tuple.
-Entries = Iterator[tuple[int, bytes | None, bytes | None, Headers | None, datetime | None, bytes | None]]
+# A line's number, then the record's value, key, headers, time, id and partition.
+# Nothing is as quick to make as a plain tuple.
+Entries = Iterator[tuple[int, bytes | None, bytes | None, Headers | None, datetime | None, bytes | None, int | None]]
 
 TIME_UNITS = {"s": 1000, "ms": 1}
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")

@@ -67,7 +67,8 @@ def entries(lines: Lines, rules: Rules) -> Entries:
             cause = str(error).rstrip(".")
             raise BadLine(number, f'is not an envelope, as "logd read --json" prints them. {cause:.200}.') from None
         headers: Headers = {**(envelope.headers or {}), **(envelope.headers_base64 or {}), **(rules.headers or {})}
-        yield number, value, key, headers or None, time, None
+        partition = envelope.partition if key is None and envelope.partition is not UNSET else None
+        yield number, value, key, headers or None, time, None, partition
 
 
 def _text(data: bytes | None) -> str | None:

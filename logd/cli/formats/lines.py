@@ -17,7 +17,7 @@ def entries(lines: Lines, rules: Rules) -> Entries:
     if rules.key_field or rules.time_field or rules.id_field:
         return _parsed(lines, rules)
     key, headers = rules.key, rules.headers
-    return ((number, line, key, headers, None, None) for number, line in lines if line.strip())
+    return ((number, line, key, headers, None, None, None) for number, line in lines if line.strip())
 
 
 def _parsed(lines: Lines, rules: Rules) -> Entries:
@@ -42,7 +42,7 @@ def _parsed(lines: Lines, rules: Rules) -> Entries:
             if line.strip():
                 raise BadLine(number, _diagnose(line, names)) from None
         else:
-            yield number, line, key, headers, time, id
+            yield number, line, key, headers, time, id, None
 
 
 def _decoder(names: dict[str, str]) -> msgspec.json.Decoder[Any]:

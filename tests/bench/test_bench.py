@@ -1,0 +1,12 @@
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.mark.peers
+def test_every_benchmark_runs_and_gets_its_records_back(tmp_path, pytestconfig):
+    command = [sys.executable, "-m", "bench", "--rounds", "1", "--scale", "0.01", "--folder", tmp_path]
+    table = subprocess.run(command, cwd=pytestconfig.rootpath, stdout=subprocess.PIPE, text=True, check=True).stdout
+    for row in "producer.send", "64 async connections", "memory, idle and empty", "during a full-speed replay":
+        assert row in table
