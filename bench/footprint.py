@@ -3,7 +3,9 @@
 import multiprocessing
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from itertools import count, islice
 from multiprocessing.synchronize import Event
 from pathlib import Path
@@ -13,6 +15,8 @@ from bench.brokers.logd import Logd
 from bench.workloads import VALUE, keys, latencies
 
 Row = tuple[str, str, str]  # what, the figure, the target
+
+_ROUNDS = 5
 
 
 def memory_and_restart(folder: Path, scale: float) -> Iterator[Row]:
@@ -35,22 +39,37 @@ def memory_and_restart(folder: Path, scale: float) -> Iterator[Row]:
 def appends_during_a_replay(folder: Path, scale: float) -> Iterator[Row]:
     with Logd(folder) as broker:
         broker.send("history", keys(int(2_000_000 * scale)), VALUE)
-        appends = int(20_000 * scale)
-        latencies(broker, "live", appends)  # and meanwhile the history is written out
-        idle = _p99(latencies(broker, "live", appends))
-        context = multiprocessing.get_context("spawn")
-        running = context.Event()
-        replayer = context.Process(target=_replay_for_a_while, args=(broker.url, running))
-        replayer.start()
-        try:
-            running.wait(30)
-            busy = _p99(latencies(broker, "live", appends))
-            if not replayer.is_alive():
-                raise RuntimeError("The replay ended before the appends did.")
-        finally:
-            replayer.kill()
-        figure = f"{busy / idle:.1f} times idle ({busy:.0f} µs against {idle:.0f})"
-        yield "p99 of one append during a full-speed replay", figure, "within 3 times"
+        latencies(broker, "live", int(20_000 * scale))  # and meanwhile the history is written out
+        yield "p99 of one append during a full-speed replay", *_disturbance(broker, scale, partial(_replaying, broker))
+
+
+def _disturbance(broker: Logd, scale: float, busy: Callable[[], AbstractContextManager[None]]) -> tuple[str, str]:
+    """The p99 of appends under some other work, against the idle one, in rounds that take turns."""
+    rounds = []
+    for _ in range(_ROUNDS):
+        idle = _p99(latencies(broker, "live", int(5000 * scale)))
+        with busy():
+            disturbed = _p99(latencies(broker, "live", int(5000 * scale)))
+        rounds.append((disturbed / idle, disturbed, idle))
+    ratio, disturbed, idle = statistics.median_high(rounds)
+    spread = f"{min(rounds)[0]:.1f} to {max(rounds)[0]:.1f}"
+    return f"{ratio:.1f} times idle ({spread}); {disturbed:,.0f} µs against {idle:,.0f}", "within 3 times"
+
+
+@contextmanager
+def _replaying(broker: Logd) -> Iterator[None]:
+    context = multiprocessing.get_context("spawn")
+    running = context.Event()
+    replayer = context.Process(target=_replay_for_a_while, args=(broker.url, running))
+    replayer.start()
+    try:
+        running.wait(30)
+        yield
+        if not replayer.is_alive():
+            raise RuntimeError("The replay ended before the appends did.")
+    finally:
+        replayer.kill()
+        replayer.join()
 
 
 def _restart(broker: Logd) -> float:

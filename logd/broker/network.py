@@ -21,6 +21,9 @@ MAX_UNSENT: Final = 2 * 1024 * 1024  # a connection that owes more than this is 
 _TURN_SECONDS: Final = 0.004
 _LINGER_SECONDS: Final = 0.001
 _SPIN_SECONDS: Final = 0.00015  # while requests follow each other this closely, waking from sleep is what costs
+# A reader of large replies wants a core too, and the system takes it from a process that never sleeps.
+_LARGE_REPLY: Final = 32 * 1024
+_NO_SPIN_SECONDS: Final = 0.05
 
 
 class Conversation(Protocol):
@@ -60,6 +63,7 @@ class Network:
         self.broker = broker
         self.selector = selectors.DefaultSelector()
         self.connections: set[Connection] = set()
+        self.spin_after = 0.0
         self._brisk = False
         self._resting: list[selectors.SelectorKey] = []
 
@@ -94,7 +98,7 @@ class Network:
 
     def _next_round(self) -> list[tuple[selectors.SelectorKey, int]]:
         began = perf_counter()
-        while self._brisk and perf_counter() < began + _SPIN_SECONDS:
+        while self._brisk and self.spin_after < perf_counter() < began + _SPIN_SECONDS:
             if ready := self.selector.select(0):
                 return ready
         ready = self.selector.select(_LINGER_SECONDS)
@@ -138,6 +142,8 @@ class Connection:
     def send(self, data: bytes) -> None:
         """Send bytes once everything that they could tell of is durable."""
         self.unsent += len(data)
+        if len(data) > _LARGE_REPLY:
+            self._network.spin_after = perf_counter() + _NO_SPIN_SECONDS
         self._hold(self._release, data)
 
     def close(self) -> None:

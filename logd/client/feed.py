@@ -194,7 +194,7 @@ class Feed:
                 cursor.offset = each.next
                 self._chunks.append(_Chunk(track, unpacker, each.next, len(each.batches) + _COST_OF_A_CHUNK))
                 self._buffered += self._chunks[-1].size
-            self._behind = self._buffered - before >= FETCH_SIZE // 2
+            self._behind = self._buffered - before >= FETCH_SIZE // 8
             if call.value:
                 for track in self._asked[: call.value[-1].cursor + 1]:
                     key = track.cursor.topic, track.cursor.partition

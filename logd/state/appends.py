@@ -14,6 +14,7 @@ from segments.batch import MAX_BATCH, Builder, Checked, check, unpack
 
 PRODUCER_AGE: Final = 24 * 3_600_000
 ID_AGE: Final = 7 * 24 * 3_600_000
+_SMALL: Final = 4096
 
 
 def append(context: Context, request: op.Append) -> list[op.Placed]:
@@ -35,6 +36,8 @@ def append(context: Context, request: op.Append) -> list[op.Placed]:
                 "shorten its retention: appends resume by themselves.",
                 retry_after=5.0,
             )
+    if len(parts) == 1 and len(parts[0].batches) < _SMALL:
+        shard.small_append_at = context.now
     answers: list[op.Placed] = []
     for index, batches in enumerate(_check(topic, parts)):
         part, sent = parts[index], retries[index]

@@ -29,6 +29,7 @@ class Shard:
         self.store = Store(disk, self, **options)
         self.changed: set[Subject] = set()  # since the broker last looked
         self.room = 0  # the bytes that appends may take, as the broker last measured it
+        self.small_append_at = 0  # when a client last waited for little more than a sync
 
     def record(self, entry: Entry) -> None:
         """Apply an entry now. The broker lets nobody see its effect until it is durable."""
