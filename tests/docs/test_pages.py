@@ -1,0 +1,55 @@
+"""The examples in the README and the guides are run as they stand."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S))
+
+
+@pytest.fixture
+def run(broker, tmp_path):
+    """Runs a command as a user of a fresh broker would, and returns its output."""
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    environment = os.environ | {"LOGD_URL": broker.url, "PATH": path}
+
+    def run(*command):
+        result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    return run
+
+
+def test_the_readmes_story_goes_as_it_says(run):
+    commands = re.findall(r"^\$ (.*)", blocks("README.md", "console"), re.M)
+    printed = [sorted(run("sh", "-c", command).splitlines()) for command in commands]
+    everything = sorted((ROOT / "docs/march.jsonl").read_text().splitlines())
+    assert printed == [[], everything, [], [], everything, everything]
+    assert len(run("python", "-c", blocks("README.md", "python")).splitlines()) == len(everything) + 1
+
+
+def test_the_python_pages_examples_hold(run):
+    examples = blocks("docs/python.md", "python")
+    assert "assert" in examples
+    run("python", "-c", examples)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
