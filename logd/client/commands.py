@@ -117,6 +117,8 @@ def _settings(options: TopicOptions) -> dict[str, Any]:
         settings[name] = parse_size(settings[name])
     if "retention" in settings:
         settings["retention_ms"] = _limit(settings.pop("retention"), parse_duration)
+    if "tombstone_retention" in settings:
+        settings["tombstone_retention_ms"] = parse_duration(settings.pop("tombstone_retention"))
     if "retention_size" in settings:
         settings["retention_size"] = _limit(settings["retention_size"], parse_size)
     return settings

@@ -37,6 +37,8 @@ class TopicOptions(TypedDict, total=False):
     segment_size: Size
     max_record_size: Size
     id_window: int
+    compact: bool
+    tombstone_retention: Duration
 
 
 def refuse_unknown(options: Mapping[str, object], known: type) -> None:

@@ -119,6 +119,8 @@ class TopicChange(Request[TopicInfo]):
     segment_size: int | UnsetType = UNSET
     max_record_size: int | UnsetType = UNSET
     id_window: int | UnsetType = UNSET
+    compact: bool | UnsetType = UNSET
+    tombstone_retention_ms: int | UnsetType = UNSET
 
     def changes(self) -> dict[str, Any]:
         return {name: value for name in TopicSettings.__struct_fields__ if (value := getattr(self, name)) is not UNSET}

@@ -23,6 +23,8 @@ class TopicSettings(Struct, frozen=True):
     segment_size: int = 128_000_000
     max_record_size: int = 1024 * 1024
     id_window: int = 100_000  # how many of the latest ids are remembered
+    compact: bool = False  # whether only the last record of each key is kept
+    tombstone_retention_ms: int = 86_400_000  # at least; and until every group has passed it
 
 
 class PartitionInfo(Struct, frozen=True):
@@ -30,6 +32,7 @@ class PartitionInfo(Struct, frozen=True):
     start: int  # the oldest offset kept
     end: int  # the offset that the next record will get
     size: int
+    records: int  # fewer than the offsets, once compaction has been there
 
 
 class TopicInfo(Struct, frozen=True):
@@ -40,7 +43,7 @@ class TopicInfo(Struct, frozen=True):
 
     @property
     def records(self) -> int:
-        return sum(each.end - each.start for each in self.partitions)
+        return sum(each.records for each in self.partitions)
 
     @property
     def size(self) -> int:

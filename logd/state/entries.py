@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from logd.protocol.results import TopicSettings
-from logd.state.model import Group, Known, Member, Progress, RunningReplay, Sent, State, Topic
+from logd.state.model import Compacted, Group, Known, Member, Progress, RunningReplay, Sent, State, Topic
 
 REMEMBERED_APPENDS = 5  # of each producer in each partition
 REMEMBERED_PRODUCERS = 50_000  # in each topic, counting one for each partition that it wrote to
@@ -86,6 +86,14 @@ class Forgot(TopicChange):
         topic = state.topics[self.topic]
         _forget(topic.producers, self.producers)
         _forget(topic.ids, self.ids)
+
+
+class CompactedTo(TopicChange):
+    partition: int
+    compacted: Compacted
+
+    def apply(self, state: State) -> None:
+        state.topics[self.topic].compacted[self.partition] = self.compacted
 
 
 class GroupCreated(GroupChange):
@@ -176,6 +184,7 @@ Entry = (
     | TopicDeleted
     | Appended
     | Forgot
+    | CompactedTo
     | GroupCreated
     | GroupDeleted
     | Subscribed

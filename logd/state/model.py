@@ -25,12 +25,23 @@ class Known(Struct, array_like=True, gc=False):
     arrival: int
 
 
+class Compacted(Struct, frozen=True, array_like=True):
+    """How far compaction has come in one partition."""
+
+    offset: int = 0  # no key has two records before it
+    time: int = 0
+    tombstone: int | None = None  # the first that is still there
+    aging: int = 0  # the tombstones before this offset have been alone with their keys since `aging_since`
+    aging_since: int = 0
+
+
 class Topic(Struct):
     name: str
     id: str
     settings: TopicSettings
     producers: dict[tuple[int, int], list[Sent]] = {}  # by producer and partition, the longest silent first
     ids: dict[bytes, Known] = {}  # the oldest first
+    compacted: dict[int, Compacted] = {}  # by partition
 
 
 class Window(Struct, frozen=True, array_like=True):

@@ -22,6 +22,8 @@ _SETTINGS = {
     "segment_size": ("segment size", format_size, 1000, 2 * 10**9),
     "max_record_size": ("largest record size", format_size, 1, MAX_RECORD_SIZE),
     "id_window": ("id window", "{:,}".format, 1, 10_000_000),
+    "compact": ("compaction", ("off", "on").__getitem__, False, True),
+    "tombstone_retention_ms": ("tombstone retention", format_duration, 1, 365_000 * 86_400_000),
 }
 
 
@@ -100,7 +102,8 @@ def _in_words(settings: TopicSettings, names: list[str]) -> str:
 
 def _describe(shard: Shard, topic: Topic) -> TopicInfo:
     partitions = [
-        PartitionInfo(each.number, each.start.offset, each.end, each.size) for each in shard.partitions(topic)
+        PartitionInfo(each.number, each.start.offset, each.end, each.size, each.end - each.start.offset)
+        for each in shard.partitions(topic)
     ]
     groups = sorted(group.name for group in shard.state.groups.values() if topic.name in group.progress)
     return TopicInfo(topic.name, topic.settings, partitions, groups)

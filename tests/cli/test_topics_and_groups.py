@@ -7,7 +7,7 @@ def test_a_topic_has_the_settings_that_it_was_given(topic):
     settings = "--partitions 2 --retention 1d --retention-size 1GB --segment-size 1MB --max-record-size 2KiB"
     run("topic", "create", topic, *settings.split(), "--id-window", 5)
     [shown] = objects("topic", "show", topic)
-    assert list(shown["settings"].values()) == [2, 86_400_000, 10**9, 10**6, 2048, 5]
+    assert list(shown["settings"].values()) == [2, 86_400_000, 10**9, 10**6, 2048, 5, False, 86_400_000]
     assert shown in objects("topic", "list")
     assert "retention: 1d\n" in run("topic", "show", topic).stdout
     assert "exists already" in run("topic", "create", topic).stderr
