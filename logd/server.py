@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import trio
 
@@ -23,12 +24,12 @@ from segments.disk import Disk
 logger = logging.getLogger("logd.server")
 
 
-def serve(data: Path, address: Address) -> None:
+def serve(data: Path, address: Address, **options: Any) -> None:
     """Run a broker until SIGTERM or SIGINT. Whatever else stops it is raised as one `Error`."""
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     try:
-        trio.run(_serve, Disk(data), address)
+        trio.run(_serve, Disk(data), address, options)
     except* (Error, OSError) as group:
         error: BaseException = group
         while isinstance(error, BaseExceptionGroup):
@@ -60,9 +61,9 @@ async def open_server(
             behind.cancel_scope.cancel()
 
 
-async def _serve(disk: Disk, address: Address) -> None:
+async def _serve(disk: Disk, address: Address, options: dict[str, Any]) -> None:
     with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals, listen(address) as listener:
-        shard = Shard(disk)
+        shard = Shard(disk, **options)
         if shard.store.recovered_frames:
             logger.info("Recovered %s from the journal.", count_of(shard.store.recovered_frames, "commit"))
         async with open_server(shard, listener):
