@@ -47,9 +47,9 @@ def _disturbance(broker: Logd, scale: float, busy: Callable[[], AbstractContextM
     """The p99 of appends under some other work, against the idle one, in rounds that take turns."""
     rounds = []
     for _ in range(_ROUNDS):
-        idle = _p99(latencies(broker, "live", int(5000 * scale)))
+        idle = p99(latencies(broker, "live", int(5000 * scale)))
         with busy():
-            disturbed = _p99(latencies(broker, "live", int(5000 * scale)))
+            disturbed = p99(latencies(broker, "live", int(5000 * scale)))
         rounds.append((disturbed / idle, disturbed, idle))
     ratio, disturbed, idle = statistics.median_high(rounds)
     spread = f"{min(rounds)[0]:.1f} to {max(rounds)[0]:.1f}"
@@ -90,5 +90,5 @@ def _replay_for_a_while(url: str, running: Event) -> None:
             log.replay("replayers", 0)
 
 
-def _p99(times: list[float]) -> float:
+def p99(times: list[float]) -> float:
     return statistics.quantiles(times, n=100)[-1]

@@ -50,6 +50,7 @@ class Builder:
         self._base_time: i64 = 0
         self._high: i64 = MIN_TIME
         self.count: i64 = 0
+        self.offsets: i64 = 0  # that the batch covers; raising it leaves a gap
         self.size: i64 = 0
 
     def add(self, key: bytes | None, value: bytes | None, packed_headers: bytes, timestamp: i64) -> None:
@@ -59,12 +60,12 @@ class Builder:
             self._high = timestamp
         time_delta = timestamp - self._base_time
         headers_size: i64 = len(packed_headers)
-        size = 1 + number_size(time_delta) + number_size(self.count) + blob_size(key) + blob_size(value)
+        size = 1 + number_size(time_delta) + number_size(self.offsets) + blob_size(key) + blob_size(value)
         out = self._out
         write_number(out, size + (headers_size or 1))
         out.append(0)
         write_number(out, time_delta)
-        write_number(out, self.count)
+        write_number(out, self.offsets)
         write_blob(out, key)
         write_blob(out, value)
         if headers_size:
@@ -72,6 +73,7 @@ class Builder:
         else:
             out.append(0)
         self.count += 1
+        self.offsets += 1
         self.size = len(out)
 
     def finish(self, codec: int = 0) -> bytes:
@@ -80,7 +82,7 @@ class Builder:
             records = compress(codec, records)
         out = BytesWriter()
         write_i16_be(out, i16(codec))
-        write_i32_be(out, i32(self.count - 1))
+        write_i32_be(out, i32(self.offsets - 1))
         write_i64_be(out, self._base_time)
         write_i64_be(out, self._high)
         out.write(_NO_PRODUCER)
@@ -100,17 +102,24 @@ class Builder:
 class Checked:
     """A batch that is well formed, with what was learned on the way."""
 
-    def __init__(self, data: bytes, count: int, low: int, high: int, largest: int, inflated: int) -> None:
+    def __init__(
+        self, data: bytes, count: int, low: int, high: int, largest: int = 0, inflated: int = 0, keyless: bool = False
+    ) -> None:
         self.data: Final = data
         self.count: Final = count
         self.low: Final = low  # its lowest record time
         self.high: Final = high
         self.largest: Final = largest  # the bytes of key, value and headers in its largest record
         self.inflated: Final = inflated
+        self.keyless: Final = keyless  # whether any record is
 
     @property
     def codec(self) -> int:
-        return int(read_i16_be(self.data, ATTRIBUTES_AT))
+        return codec_of(self.data)
+
+
+def codec_of(batch: bytes) -> int:
+    return int(read_i16_be(batch, ATTRIBUTES_AT)) & _CODEC_BITS
 
 
 def check(data: bytes, limit: int = MAX_BATCH) -> list[Checked]:
@@ -152,6 +161,7 @@ def _check_one(batch: bytes, limit: int) -> Checked:
     low: i64 = MAX_TIME
     high: i64 = MIN_TIME
     largest: i64 = 0
+    keyless = False
     for index in range(count):
         end = fields.number()
         end += fields.at
@@ -161,6 +171,8 @@ def _check_one(batch: bytes, limit: int) -> Checked:
             raise Invalid("A record's time is outside the years 1 to 9999.")
         if fields.number() != index:
             raise IndexError
+        if fields.data[fields.at] & 1:  # a negative length
+            keyless = True
         size = fields.skip_blob() + fields.skip_blob() + _skip_headers(fields)
         if fields.at != end:
             raise IndexError
@@ -169,7 +181,7 @@ def _check_one(batch: bytes, limit: int) -> Checked:
         largest = max(largest, size)
     if fields.at != len(fields.data):
         raise IndexError
-    return Checked(batch, count, low, high, largest, inflated)
+    return Checked(batch, count, low, high, largest, inflated, keyless)
 
 
 def _skip_headers(fields: Fields) -> i64:

@@ -13,7 +13,7 @@ from segments.stored import Head
 
 BLOCK: Final = 64 * 1024
 
-_FIELDS: Final = struct.Struct(">qqqqq")
+_FIELDS: Final = struct.Struct(">qqqqqq")
 ENTRY: Final = _FIELDS.size + 4
 
 
@@ -21,7 +21,7 @@ class BadIndex(Exception):
     """An entry fails its checksum."""
 
 
-Fields = tuple[int, int, int, int, int]
+Fields = tuple[int, int, int, int, int, int]
 
 
 @final
@@ -29,32 +29,35 @@ Fields = tuple[int, int, int, int, int]
 class Block:
     """A run of whole batches, described by where it ends. Entry n ends with the batch that crosses byte n * BLOCK."""
 
-    def __init__(self, end: int, position: int, arrival: int, low: int = LATEST, high: int = EARLIEST) -> None:
+    def __init__(
+        self, end: int, position: int, arrival: int, gaps: int = 0, low: int = LATEST, high: int = EARLIEST
+    ) -> None:
         self.end: Final = end  # the offset after it
         self.position: Final = position  # the byte after it
         self.arrival: Final = arrival  # of its last batch
+        self.gaps: Final = gaps  # the segment's offsets before `end` that have no record any more
         self.low: Final = low  # its lowest record time
         self.high: Final = high
 
     def fields(self) -> Fields:
-        return self.end, self.position, self.arrival, self.low, self.high
+        return self.end, self.position, self.arrival, self.gaps, self.low, self.high
 
     def pack(self, seed: int) -> bytes:
         fields = _FIELDS.pack(*self.fields())
         return fields + crc32c(fields, seed).to_bytes(4)
 
     def with_any_time(self) -> "Block":
-        return Block(self.end, self.position, self.arrival, EARLIEST, LATEST)
+        return Block(self.end, self.position, self.arrival, self.gaps, EARLIEST, LATEST)
 
 
 def extend(block: Block, head: Head, seed: int) -> tuple[Block, bytes]:
     """Add a batch to the open block. Returns the block that is open afterwards, and the entries completed."""
-    position = head.position + head.size
-    grown = Block(head.end, position, head.arrival, min(block.low, head.low), max(block.high, head.high))
+    position, gaps = head.position + head.size, block.gaps + head.gaps
+    grown = Block(head.end, position, head.arrival, gaps, min(block.low, head.low), max(block.high, head.high))
     crossed = position // BLOCK - block.position // BLOCK
     if not crossed:
         return grown, b""
-    empty = Block(head.end, position, head.arrival)
+    empty = Block(head.end, position, head.arrival, gaps)
     return empty, grown.pack(seed) + empty.pack(seed) * (crossed - 1)
 
 

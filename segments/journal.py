@@ -74,6 +74,8 @@ class Journal:
 
     def pad(self) -> None:
         """Queue an empty frame. Damage to the frame before it can then not be mistaken for a torn write."""
+        if self._entries:
+            self._seal()
         self._seal()
         self.queued += _FRONT
 
@@ -131,7 +133,7 @@ def was_used(disk: Disk) -> bool:
     return any(any(disk.read(name, SECTOR, _FRONT)) for name in FILES)
 
 
-def recover(disk: Disk, turn: Turn) -> Iterator[list[Any]]:
+def recover(disk: Disk, turn: Turn) -> Iterator[tuple[Any, ...]]:
     """The entries of each frame since a snapshot's turn began. A refusal changes nothing; a torn frame is kept."""
     for name in FILES:
         if disk.size(name) is None:
@@ -148,7 +150,7 @@ def recover(disk: Disk, turn: Turn) -> Iterator[list[Any]]:
         disk.write(copy, 0, header("torn frame") + torn)
         disk.sync(copy)
     for name, position, size in frames:
-        yield msgpack.unpackb(disk.read(name, position + _FRONT, size - _FRONT))
+        yield msgpack.unpackb(disk.read(name, position + _FRONT, size - _FRONT), use_list=False)
 
 
 def _survey(disk: Disk, turn: Turn) -> tuple[list[tuple[str, int, int]], bytes]:

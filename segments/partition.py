@@ -5,7 +5,6 @@ from typing import Final, NamedTuple
 
 from segments.disk import Disk
 from segments.errors import Damaged
-from segments.index import Block
 from segments.segment import Segment, Summary, checksum_seed
 from segments.span import EARLIEST, Span
 from segments.stored import Head
@@ -17,9 +16,10 @@ class Start(NamedTuple):
     """Where the kept records begin."""
 
     offset: int = 0
-    position: int = 0  # counted over all the bytes that the partition ever took
+    position: int = 0  # where its first batch is, counted as segments' origins are
     arrival: int = 0  # no kept batch arrived earlier
     deleted_high: int = EARLIEST  # the highest record time before it
+    gaps: int = 0  # before it, in its segment
 
 
 class Partition:
@@ -33,8 +33,9 @@ class Partition:
         self.start = start
         self.segments = [Segment(disk, topic, number, summary) for summary in summaries]
         self.end: int = self.segments[-1].last.end if self.segments else start.offset
+        self.sealed = False  # whether the next append must begin a segment
         # Where recent reads ended, by segment and offset, so that the next one needs no index.
-        self._bookmarks: dict[tuple[int, int], int] = {}
+        self._bookmarks: dict[tuple[str, int], int] = {}
 
     @property
     def size(self) -> int:
@@ -42,12 +43,20 @@ class Partition:
         segments = self.segments
         return segments[-1].origin + segments[-1].last.position - self.start.position if segments else 0
 
+    def count_from(self, offset: int) -> int:
+        """The kept records from an offset on. From the middle of a compacted segment, it counts that one's gaps too."""
+        start, segments = self.start, self.segments
+        if offset > start.offset:
+            return self.end - offset - sum(each.last.gaps for each in segments if each.base >= offset)
+        passed = start.gaps if segments and start.position > segments[0].origin else 0
+        return max(self.end - start.offset - sum(each.last.gaps for each in segments) + passed, 0)
+
     def append(self, batch: bytes, roll: bool) -> Segment:
         """Add a stamped batch, in a new segment if `roll`. Returns the segment that took it."""
         if roll:
-            arrival = Head(batch, 0, 0).arrival
-            summary = Summary(self.end, self.start.position + self.size, arrival, Block(self.end, 0, arrival).fields())
+            summary = Summary.empty(self.end, self.start.position + self.size, Head(batch, 0, 0).arrival)
             self.segments.append(Segment(self.disk, self.topic, self.number, summary))
+            self.sealed = False
         segment = self.segments[-1]
         segment.append(batch)
         self.end = segment.last.end
@@ -60,13 +69,35 @@ class Partition:
         self.segments = self.segments[len(dropped) :]
         return dropped
 
+    def swap(self, new: Segment) -> list[Segment]:
+        """Put a segment in the place of those that have its offsets, and return them."""
+        before = [each for each in self.segments if each.last.end <= new.base]
+        after = [each for each in self.segments if each.base >= new.last.end]
+        old = self.segments[len(before) : len(self.segments) - len(after)]
+        origin = old[0].origin
+        if not before:
+            self.start = self.start._replace(position=origin, gaps=0)
+        for segment in new, *after:
+            segment.origin = origin
+            origin += segment.last.position
+        self.segments = [*before, new, *after]
+        return old
+
     def read(self, span: Span, budget: int, wait: bool = True) -> tuple[bytes, int]:
         """The span's next batches, from about `budget` bytes of one segment, and the offset to go on from.
 
         A span of times may move on without finding any. Raises Damaged at damage or before the start, and
         unless `wait`, BlockingIOError where it would have to wait for the disk.
         """
-        until, segments = min(span.until, self.end), self.segments
+        while True:
+            until, segments = min(span.until, self.end), self.segments
+            try:
+                return self._read(segments, span, until, budget, wait)
+            except Damaged:
+                if self.segments is segments:  # or else the file may only have been swapped for another
+                    raise
+
+    def _read(self, segments: list[Segment], span: Span, until: int, budget: int, wait: bool) -> tuple[bytes, int]:
         if span.offset >= until:
             return b"", span.offset
         number = bisect_right(segments, span.offset, key=lambda segment: segment.base) - 1
@@ -76,9 +107,10 @@ class Partition:
         end = segment.last.end
         if not span.touches(segment.low, segment.high):
             return b"", min(end, until)
-        batches, offset, position = segment.read(span, self._bookmarks.get((segment.base, span.offset)), budget, wait)
+        name = segment.file.name
+        batches, offset, position = segment.read(span, self._bookmarks.get((name, span.offset)), budget, wait)
         if batches:  # after a read that found nothing, the index can skip further
             if len(self._bookmarks) >= _BOOKMARKS:
                 self._bookmarks = {}
-            self._bookmarks[segment.base, offset] = position
+            self._bookmarks[name, offset] = position
         return b"".join(batches), min(offset, span.until)

@@ -21,19 +21,21 @@ def by_age(partition: Partition, cutoff: int, hold: int = LATEST) -> Start:
 def by_size(starts: Mapping[Partition, Start], limit: int, holds: Mapping[Partition, int]) -> dict[Partition, Start]:
     """Move the starts on, oldest arrivals first, until the partitions keep at most `limit` bytes between them.
 
-    What is held stays on top of the limit, so that it pushes nothing newer out of other partitions.
+    What is held stays on top of the limit, so that it pushes nothing newer out of other partitions. The last batch
+    stays too, however large.
     """
     moved = dict(starts)
     excess = sum(part.size - (start.position - part.start.position) for part, start in starts.items()) - limit
-    oldest = [(start.arrival, part.number, part) for part, start in starts.items()]
+    oldest = [(start.arrival, part.number, part) for part, start in starts.items() if start.offset < part.end]
     heapq.heapify(oldest)
     while excess > 0 and oldest:
         _, number, part = heapq.heappop(oldest)
         before = moved[part]
         step = min(excess, max(BLOCK, excess // (4 * len(starts))))
-        after = moved[part] = _advance(part, before, partial(_within, before.position + step, LATEST))
+        newest = LATEST if oldest else part.end - 1
+        after = moved[part] = _advance(part, before, partial(_within, before.position + step, newest))
         excess -= after.position - before.position
-        if after.offset > before.offset:
+        if after.position > before.position and after.offset < part.end:
             heapq.heappush(oldest, (after.arrival, number, part))
     for part, start in moved.items():
         if start.offset > holds.get(part, LATEST):
@@ -73,12 +75,15 @@ def _pass_batches(segment: Segment, start: Start, expendable: Expendable) -> Sta
     for head in segment.heads(start.position - segment.origin):
         # A batch goes with its first byte, so that a size limit is met rather than approached.
         if not expendable(head.end, segment.origin + head.position + 1, head.arrival):
-            return start._replace(arrival=head.arrival) if head.first == start.offset else start
+            return start._replace(arrival=head.arrival) if head.first <= start.offset else start
         unknown = segment.high if head.first > start.offset else EARLIEST  # damage could have held any of its times
-        block = Block(head.end, head.position + head.size, head.arrival)
+        gaps = head.gaps + (start.gaps if head.position else 0)
+        block = Block(head.end, head.position + head.size, head.arrival, gaps)
         start = _after(segment, start, block, max(head.high, unknown))
     return start
 
 
 def _after(segment: Segment, start: Start, block: Block, high: int) -> Start:
-    return Start(block.end, segment.origin + block.position, block.arrival, max(start.deleted_high, high))
+    """A swap can leave the start's position behind its offset, which must not go back."""
+    position = segment.origin + block.position
+    return Start(max(block.end, start.offset), position, block.arrival, max(start.deleted_high, high), block.gaps)

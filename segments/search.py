@@ -24,23 +24,26 @@ def first(partition: Partition, span: Span) -> tuple[int, int | None]:
 def count(partition: Partition, span: Span) -> int:
     """How many records the span has. Damaged ones that might be in it are counted."""
     total = 0
-    for start, end, low, high in _stretches(partition, span):
+    for start, end, gaps, low, high in _stretches(partition, span):
         part = span._replace(offset=max(start, span.offset), until=min(end, span.until))
         if part.offset < part.until and span.touches(low, high):
-            total += part.until - part.offset if span.covers(low, high) else _count_by_reading(partition, part)
+            known = span.covers(low, high) and (gaps == 0 or (part.offset, part.until) == (start, end))
+            total += part.until - part.offset - gaps if known else _count_by_reading(partition, part)
     return total
 
 
-def _stretches(partition: Partition, span: Span) -> Iterator[tuple[int, int, int, int]]:
-    """Runs of offsets with their lowest and highest times: whole segments, or blocks where the span cuts one."""
+def _stretches(partition: Partition, span: Span) -> Iterator[tuple[int, int, int, int, int]]:
+    """Runs of offsets with their gaps and their lowest and highest times: segments, or blocks where the span cuts."""
     for segment in partition.segments:
-        start, end, low, high = segment.base, segment.last.end, segment.low, segment.high
-        if span.touches(low, high) and not span.covers(low, high):
+        start, last, low, high = segment.base, segment.last, segment.low, segment.high
+        cut = start < span.offset < last.end or start < span.until < last.end
+        if span.touches(low, high) and (not span.covers(low, high) or (cut and last.gaps)):
+            gaps = 0
             for block in segment.consult(list):
-                yield start, block.end, block.low, block.high
-                start = block.end
+                yield start, block.end, block.gaps - gaps, block.low, block.high
+                start, gaps = block.end, block.gaps
         else:
-            yield start, end, low, high
+            yield start, last.end, last.gaps, low, high
 
 
 def _count_by_reading(partition: Partition, span: Span) -> int:

@@ -16,6 +16,7 @@ from segments.stored import Head
 from segments.tailed import TailedFile
 
 FOLDER: Final = "partitions"
+REWRITTEN: Final = ".r"  # in a file's name, before its generation
 
 T = TypeVar("T")
 
@@ -28,28 +29,39 @@ class Summary(NamedTuple):
     """What the snapshot keeps of a segment, so that starting reads no segment."""
 
     base: int  # its first offset
-    origin: int  # the bytes that its partition had taken before it
+    origin: int  # the previous segment's origin and size together
     opened: int  # the arrival of its first batch
     last: index.Fields
     low: int = LATEST
     high: int = EARLIEST
+    generation: int = 0  # how often its records have been rewritten
+
+    @classmethod
+    def empty(cls, base: int, origin: int, opened: int, generation: int = 0) -> "Summary":
+        return cls(base, origin, opened, Block(base, 0, opened).fields(), LATEST, EARLIEST, generation)
 
 
 class Segment:
     """One thread appends. Any may read: `last` moves only once the bytes and their index entries are in place."""
 
     def __init__(self, disk: Disk, topic: str, partition: int, summary: Summary) -> None:
-        self.base, self.origin, self.opened, last, self.low, self.high = summary
+        self.base, self.origin, self.opened, last, self.low, self.high, self.generation = summary
         self.last = Block(*last)
         self.seed = checksum_seed(topic, partition)
         stem, size = f"{FOLDER}/{topic}-{partition}-{self.base:020}", self.last.position
+        if self.generation:
+            stem += f"{REWRITTEN}{self.generation}"
         self.file = TailedFile(disk, f"{stem}.log", header("segment", topic, partition, self.base), size)
         self.index_file = TailedFile(
             disk, f"{stem}.index", header("index", topic, partition, self.base), size // BLOCK * ENTRY
         )
 
     def summary(self) -> Summary:
-        return Summary(self.base, self.origin, self.opened, self.last.fields(), self.low, self.high)
+        return Summary(self.base, self.origin, self.opened, self.last.fields(), self.low, self.high, self.generation)
+
+    def remove(self) -> None:
+        self.file.remove()
+        self.index_file.remove()
 
     def append(self, batch: bytes) -> None:
         head = Head(batch, 0, self.last.position)
@@ -114,14 +126,18 @@ class Segment:
         return question(Index(entries, last, self.seed))
 
     def heads(self, position: int) -> Iterator[Head]:
+        for head, _ in self.batches(position):
+            yield head
+
+    def batches(self, position: int) -> Iterator[tuple[Head, bytes]]:
         """Every intact batch from `position` on, passing over damage. Waits for the disk."""
         end, needed = self.last.position, 0
-        while position < end:
+        while position < end and not self.file.removed:
             asked = max(BLOCK, needed)
             data = self.file.read(position, min(asked, end - position))
             at = 0
             while stored.intact(data, at, needed := stored.claimed_size(data, at), self.seed):
-                yield Head(data, at, position + at)
+                yield Head(data, at, position + at), data[at + stored.PREFIX : at + needed]
                 at += needed
             if at == 0 and needed <= asked:
                 marker = data.find(stored.MARKER, stored.MARKER_AT + 1)

@@ -10,7 +10,7 @@ from segments.disk import RESERVE, Disk
 from segments.errors import Unusable
 from segments.journal import Journal, Turn
 from segments.partition import Partition, Start
-from segments.segment import FOLDER, Segment, Summary
+from segments.segment import FOLDER, REWRITTEN, Segment, Summary
 from segments.snapshot import Snapshot
 from segments.stored import stamp
 from segments.tailed import TailedFile
@@ -20,6 +20,7 @@ _NOTE: Final = 0
 _APPEND: Final = 1
 _TRIM: Final = 2
 _DELETE: Final = 3
+_SWAP: Final = 4
 _ENTRY: Final = 48  # about what an entry takes besides its bytes
 _JOURNAL_SIZE: Final = 64 * 1024 * 1024
 
@@ -71,7 +72,7 @@ class Store:
         if partition.segments:
             active = partition.segments[-1]
             now = max(now, active.last.arrival)  # retention relies on arrivals being in order
-            roll = active.last.position >= segment_size or now - active.opened >= segment_age
+            roll = partition.sealed or active.last.position >= segment_size or now - active.opened >= segment_age
         stamped = stamp(batch, partition.end, now, partition.seed)
         self.journal.add((_APPEND, partition.topic, partition.number, roll, stamped), _ENTRY + len(stamped))
         self._append(partition, roll, stamped)
@@ -80,6 +81,12 @@ class Store:
         """Delete the records before `start`. A segment's files go when all of it has."""
         self.journal.add((_TRIM, partition.topic, partition.number, start), _ENTRY)
         self._discard(partition.trim(start))
+
+    def swap(self, partition: Partition, new: Segment) -> None:
+        """Replace segments with their rewritten copy, which is durable and ends after the partition's start."""
+        self.journal.add((_SWAP, partition.topic, partition.number, new.summary()), _ENTRY)
+        self.journal.pad()  # the old files are about to go, so this entry must never be dropped as a torn write
+        self._discard(partition.swap(new))
 
     def delete(self, topic: str) -> None:
         self.journal.add((_DELETE, topic), _ENTRY)
@@ -128,6 +135,9 @@ class Store:
         elif kind == _TRIM:
             topic, number, start = fields
             self._discard(self.partition(topic, number).trim(Start(*start)))
+        elif kind == _SWAP:
+            topic, number, summary = fields
+            self._discard(self.partition(topic, number).swap(Segment(self.disk, topic, number, Summary(*summary))))
         elif kind == _DELETE:
             self._delete(fields[0])
         else:
@@ -161,11 +171,20 @@ class Store:
         saved = snapshot.load(self.disk)
         sequence = self._redo(saved) if saved else self._create()
         self.disk.make_folder(FOLDER)
+        self._remove_unfinished_copies()
         for name in journal.FILES:
             self.disk.keep_open(name)
         turn = Turn.fresh(sequence)
         self._checkpoint(turn).run()
         self.journal = Journal(self.disk, turn, self._growth)
+
+    def _remove_unfinished_copies(self) -> None:
+        """A rewritten segment that was never swapped in holds nothing that its originals do not."""
+        segments = [each for parts in self.topics.values() for part in parts.values() for each in part.segments]
+        known = {file.name for each in segments for file in (each.file, each.index_file)}
+        for name in self.disk.names(FOLDER):
+            if REWRITTEN in name and f"{FOLDER}/{name}" not in known:
+                self.disk.remove(f"{FOLDER}/{name}")
 
     def _create(self) -> int:
         if self.disk.names(FOLDER) or journal.was_used(self.disk):

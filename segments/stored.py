@@ -6,7 +6,7 @@ from crc32c import crc32c
 from librt.strings import BytesWriter, read_i32_be, read_i64_be, read_u32_be, write_i64_be, write_u32_be
 from mypy_extensions import i64, mypyc_attr, u32
 
-from segments.batch import HEADER, LAST_DELTA_AT, LENGTH_AT, LENGTH_END, MAX_BATCH, Checked
+from segments.batch import COUNT_AT, HEADER, LAST_DELTA_AT, LENGTH_AT, LENGTH_END, MAX_BATCH, Checked
 from segments.span import Span
 
 MARKER: Final = b"\xb7LGD"  # lets a reader find the next batch after damage
@@ -28,6 +28,7 @@ class Head:
         self.size: Final[int] = claimed_size(data, at)
         self.first: Final[int] = read_i64_be(data, at + PREFIX)
         self.end: Final[int] = _end(data, at)
+        self.gaps: Final[int] = self.end - self.first - int(read_i32_be(data, at + PREFIX + COUNT_AT))
         self.arrival: Final[int] = read_i64_be(data, at + _ARRIVAL_AT)
         self.low: Final[int] = read_i64_be(data, at + _LOW_AT)
         self.high: Final[int] = read_i64_be(data, at + _HIGH_AT)

@@ -45,3 +45,7 @@ class Server:
     def memory(self) -> int:
         """Resident bytes."""
         return 1024 * int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.process.pid)]))
+
+    def bytes_read(self) -> int:
+        """From files, cached or not. Only Linux tells."""
+        return int(Path(f"/proc/{self.process.pid}/io").read_text().split()[1])

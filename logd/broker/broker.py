@@ -8,6 +8,7 @@ import trio
 
 from logd.broker.calls import Call, Peer, Waiting
 from logd.broker.commits import Commits
+from logd.broker.compactor import Compactor
 from logd.broker.keeper import Keeper
 from logd.broker.sessions import Sessions
 from logd.broker.sweeper import sweep
@@ -41,7 +42,9 @@ class Broker:
         nursery.start_soon(self.commits.run)
         nursery.start_soon(self.keeper.run)
         nursery.start_soon(self._tick)
-        nursery.start_soon(sweep, shard, clock, self.settle)
+        layout = trio.Lock()
+        nursery.start_soon(sweep, shard, clock, self.settle, layout)
+        nursery.start_soon(Compactor(shard, clock, self.settle, layout).run)
 
     @property
     def waits_for_threads(self) -> bool:

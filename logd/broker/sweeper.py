@@ -5,25 +5,31 @@ from collections.abc import Callable
 import trio
 
 from logd.state import appends, retention
+from logd.state.model import Topic
 from logd.state.shard import Shard, logger
 
 SWEEP_SECONDS = 1.0
 
 
-async def sweep(shard: Shard, clock: Callable[[], int], settle: Callable[[], None]) -> None:
+async def sweep(shard: Shard, clock: Callable[[], int], settle: Callable[[], None], layout: trio.Lock) -> None:
+    """A survey finds positions in segments, so it holds `layout` to keep compaction from moving them."""
     while True:
         await trio.sleep(SWEEP_SECONDS)
-        for topic in list(shard.state.topics.values()):
-            if shard.state.topics.get(topic.name) is not topic:
-                continue
-            appends.forget(shard, topic, clock())
-            settings = topic.settings
-            if survey := retention.survey(shard, topic, clock()):
-                try:
-                    starts = await trio.to_thread.run_sync(survey)
-                except OSError as error:
-                    logger.error('Retention cannot read topic "%s", and goes on with the others: %s', topic.name, error)
-                    continue
-                if shard.state.topics.get(topic.name) is topic and topic.settings == settings:
-                    retention.trim(shard, topic, starts, clock())
+        async with layout:
+            for topic in list(shard.state.topics.values()):
+                if shard.state.topics.get(topic.name) is topic:
+                    await _sweep(shard, topic, clock)
         settle()
+
+
+async def _sweep(shard: Shard, topic: Topic, clock: Callable[[], int]) -> None:
+    appends.forget(shard, topic, clock())
+    settings = topic.settings
+    if survey := retention.survey(shard, topic, clock()):
+        try:
+            starts = await trio.to_thread.run_sync(survey)
+        except OSError as error:
+            logger.error('Retention cannot read topic "%s", and goes on with the others: %s', topic.name, error)
+            return
+        if shard.state.topics.get(topic.name) is topic and topic.settings == settings:
+            retention.trim(shard, topic, starts, clock())

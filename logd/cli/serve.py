@@ -9,9 +9,10 @@ from pathlib import Path
 import click
 
 from logd.cli.options import examples
-from logd.cli.values import ADDRESS
+from logd.cli.values import ADDRESS, SIZE
 from logd.protocol.addresses import HOST, PORT, parse_address
 from logd.protocol.errors import did_you_mean
+from logd.protocol.units import parse_size
 
 
 def _load_config(context: click.Context, config: click.Parameter, path: Path | None) -> None:
@@ -23,6 +24,7 @@ def _load_config(context: click.Context, config: click.Parameter, path: Path | N
     except (OSError, ValueError) as error:
         raise click.BadParameter(f"{path} cannot be read as TOML in UTF-8: {error}.") from None
     known = {each.name: each for each in context.command.params if each.name and each is not config}
+    settings = {key.replace("-", "_"): value for key, value in settings.items()}
     for key, value in settings.items():
         if key not in known:
             hint = did_you_mean(key, known) or f" The keys are: {', '.join(known)}."
@@ -54,6 +56,13 @@ def _load_config(context: click.Context, config: click.Parameter, path: Path | N
     "--listen", type=ADDRESS, default=f"{HOST}:{PORT}", show_envvar=True, help="The address. Port 0 takes a free one."
 )
 @click.option(
+    "--compaction-memory",
+    type=SIZE,
+    default="64MB",
+    show_envvar=True,
+    help="What compaction may use to remember keys, at 32 bytes each. With more keys it takes more passes.",
+)
+@click.option(
     "--config",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     is_eager=True,
@@ -62,13 +71,15 @@ def _load_config(context: click.Context, config: click.Parameter, path: Path | N
     show_envvar=True,
     help="A TOML file with the other options as its keys.",
 )
-def serve(data: Path, listen: str) -> None:
+def serve(data: Path, listen: str, compaction_memory: str) -> None:
     """Run the broker, until Ctrl-C or SIGTERM.
 
     An option wins over its variable, and that over the file.
     """
+    if (memory := parse_size(compaction_memory)) < 1_000_000:
+        raise click.BadParameter("It must be at least 1MB.", param_hint="--compaction-memory")
     from logd import server  # it brings trio, which would slow down every other command
 
     logging.Formatter.converter = time.gmtime
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)-7s %(message)s", datefmt="%FT%TZ")
-    server.serve(data, parse_address(listen))
+    server.serve(data, parse_address(listen), compaction_memory=memory)

@@ -10,13 +10,14 @@ from logd.cli import options
 from logd.cli.asking import agreed
 from logd.cli.connection import connect
 from logd.cli.output import say, show, show_json, table
-from logd.cli.values import AGE_LIMIT, NATURAL, SIZE, SIZE_LIMIT, TOPIC
+from logd.cli.values import AGE_LIMIT, NATURAL, SIZE, SIZE_LIMIT, TOPIC, Checked
 from logd.client.options import TopicOptions
 from logd.protocol.results import TopicSettings
-from logd.protocol.units import count_of, format_duration, format_size
+from logd.protocol.units import count_of, format_duration, format_size, parse_duration
 
 F = TypeVar("F", bound=Callable[..., None])
 
+_AGE = Checked("duration", parse_duration)
 _name = click.argument("name", type=TOPIC)
 
 
@@ -29,6 +30,8 @@ def _settings(command: F) -> F:
             click.option("--segment-size", type=SIZE, help="The size of each file. At first: 128MB."),
             click.option("--max-record-size", type=SIZE, help="The largest record. At first: 1MiB."),
             click.option("--id-window", type=NATURAL, metavar="N", help="How many ids it recalls. At first: 100000."),
+            click.option("--compact/--no-compact", default=None, help="Keep only the last record of each key."),
+            click.option("--tombstone-retention", type=_AGE, help="How long tombstones stay. At first: 1d."),
         ]
     ):
         command = option(command)
@@ -40,7 +43,11 @@ def topic() -> None:
     """Create, inspect, change and delete topics."""
 
 
-@topic.command(epilog=options.examples("logd topic create clicks --partitions 16 --retention 35d"))
+@topic.command(
+    epilog=options.examples(
+        "logd topic create clicks --partitions 16 --retention 35d", "logd topic create balances --compact"
+    )
+)
 @_name
 @_settings
 @options.as_json
@@ -70,7 +77,7 @@ def create(name: str, as_json: bool, url: str | None, **settings: Any) -> None:
 def change(name: str, yes: bool, dry_run: bool, as_json: bool, url: str | None, **settings: Any) -> None:
     """Change a topic's settings.
 
-    This asks before it shortens retention or adds partitions, which moves keys.
+    This asks before it shortens retention, turns compaction on, or adds partitions, which moves keys.
     """
     if not (given := _given(settings)):
         raise click.UsageError("Name a setting to change, such as --retention 35d.")
@@ -113,7 +120,7 @@ def show_one(name: str, as_json: bool, url: str | None) -> None:
         _report(info, as_json)
         return
     facts = {"topic": name, **_in_words(info.settings), "groups": ", ".join(info.groups) or "none"}
-    rows = [(p.partition, p.start, p.end, p.end - p.start, format_size(p.size)) for p in info.partitions]
+    rows = [(p.partition, p.start, p.end, p.records, format_size(p.size)) for p in info.partitions]
     show(*(f"{label}: {value}" for label, value in facts.items()))
     show("", *table(["PARTITION", "START", "END", "RECORDS", "SIZE"], rows))
 
@@ -156,12 +163,16 @@ def _in_words(settings: TopicSettings) -> dict[str, str]:
         "segment size": format_size(settings.segment_size),
         "max record size": format_size(settings.max_record_size),
         "id window": str(settings.id_window),
+        "compact": "yes" if settings.compact else "no",
+        "tombstone retention": format_duration(settings.tombstone_retention_ms),
     }
 
 
 def _consequences(info: TopicInfo, wanted: TopicSettings) -> Iterator[str]:
     if wanted.partitions > info.settings.partitions:
         yield "Keys will move to other partitions, so a key's new records may be read before its old ones."
+    if wanted.compact and not info.settings.compact:
+        yield "Each key's earlier records will be deleted, read or not. Records with no key will be refused."
     if age := _tightened(info.settings.retention_ms, wanted.retention_ms):
         yield f"Records that arrived more than {format_duration(age)} ago will be deleted, read or not."
     if size := _tightened(info.settings.retention_size, wanted.retention_size):

@@ -1,5 +1,6 @@
 """The records of one append request, sorted into partitions and batches as they come. Compiled."""
 
+import math
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Final, final
@@ -13,7 +14,7 @@ from logd.client.session import Pending
 from logd.protocol.errors import Error, Invalid
 from logd.protocol.operations import MAX_ID
 from logd.protocol.partitioner import partition_of
-from logd.protocol.results import Stored
+from logd.protocol.results import Stored, TopicSettings
 from logd.protocol.units import format_size, to_timestamp
 from segments.batch import Builder
 from segments.record import pack_headers
@@ -59,10 +60,11 @@ class Ticket(Pending[Stored]):
 
 @final
 class Bundle:
-    def __init__(self, topic: str, partitions: int, max_record_size: int, codec: int, turn: int) -> None:
+    def __init__(self, topic: str, settings: TopicSettings, codec: int, turn: int) -> None:
         self.topic: Final = topic
-        self.partitions: Final = partitions
-        self.max_record_size: Final = max_record_size
+        self.partitions: Final = settings.partitions
+        self.max_record_size: Final = settings.max_record_size
+        self.compact: Final = settings.compact
         self.codec: Final = codec
         self.turn: Final = turn  # picks the partition for records with neither key nor id
         self.shares: Final[dict[int, Share]] = {}
@@ -99,6 +101,8 @@ class Bundle:
                 f"{format_size(self.max_record_size)}. Store the object elsewhere and append a reference, or run: "
                 f"logd topic set {self.topic} --max-record-size SIZE"
             )
+        if key is None and self.compact:
+            raise OutOfBounds(f'Topic "{self.topic}" is compacted, so every record needs a key. Give this one a key.')
         placed_by = id if key is None else key
         partition = turn % self.partitions if placed_by is None else int(partition_of(placed_by, self.partitions))
         share = self.shares.get(partition)
@@ -152,9 +156,24 @@ def _encode_value(value: object) -> bytes:
     if isinstance(value, (bytearray, memoryview)):
         return bytes(value)
     try:
-        return _encode_json(value)
+        encoded = _encode_json(value)
+        if b"null" in encoded and not _finite(value):  # which is what the encoder makes of those
+            raise ValueError("NaN and infinity are not JSON")
+        return encoded
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         raise Invalid(f"A record's value must be bytes, str, None or something that JSON can hold: {error}.") from None
+
+
+def _finite(value: object) -> bool:
+    if value is None or isinstance(value, (str, int)):
+        return True
+    if isinstance(value, float):
+        return math.isfinite(value)
+    if isinstance(value, dict):
+        return all(_finite(each) for each in value.values())
+    if isinstance(value, (list, tuple)):
+        return all(_finite(each) for each in value)
+    return _finite(msgspec.to_builtins(value))
 
 
 def _encode_headers(headers: object) -> bytes:

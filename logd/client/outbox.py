@@ -40,7 +40,7 @@ class Outbox:
         self._moved: Pending[None] | None = None
         self._turn = secrets.randbits(16)
         self._start_afresh()
-        self.open = Bundle(topic, 1, 0, NONE, 0)
+        self.open = Bundle(topic, TopicSettings(), NONE, 0)
         self.open.refusal = Error("This producer is not open. Use it in a with block.")
 
     @property
@@ -128,7 +128,7 @@ class Outbox:
 
     def _bundle(self, turn: int) -> Bundle:
         assert self._settings is not None
-        return Bundle(self.topic, self._settings.partitions, self._settings.max_record_size, self._codec, turn)
+        return Bundle(self.topic, self._settings, self._codec, turn)
 
     def _opened(self, call: Call[TopicSettings]) -> None:
         if call.error is None and call.value != self._settings:

@@ -26,16 +26,17 @@ def append(context: Context, request: op.Append) -> list[op.Placed]:
     if len(parts) > 1 and len({part.partition for part in parts}) != len(parts):
         raise Invalid("An append has two parts for one partition.")
     retries = [_find_retry(topic, producer, part) for part in parts]
-    if not all(sent is not None for sent in retries):
-        settings = topic.settings
-        if request.partitions != settings.partitions or request.max_record_size != settings.max_record_size:
-            raise LayoutChanged("The topic's settings have changed. Open it again.")
-        if shard.room <= 0:
-            raise Overloaded(
-                "The broker's disk is nearly full, so nothing was stored. Free some space, delete a topic or "
-                "shorten its retention: appends resume by themselves.",
-                retry_after=5.0,
-            )
+    if all(sent is not None for sent in retries):  # stored already, whatever has changed since
+        return [_recall(topic, parts[index], sent) for index, sent in enumerate(retries) if sent is not None]
+    settings = topic.settings
+    if request.partitions != settings.partitions or request.max_record_size != settings.max_record_size:
+        raise LayoutChanged("The topic's settings have changed. Open it again.")
+    if shard.room <= 0:
+        raise Overloaded(
+            "The broker's disk is nearly full, so nothing was stored. Free some space, delete a topic or "
+            "shorten its retention: appends resume by themselves.",
+            retry_after=5.0,
+        )
     if len(parts) == 1 and len(parts[0].batches) < _SMALL:
         shard.small_append_at = context.now
     answers: list[op.Placed] = []
@@ -75,6 +76,8 @@ def _check(topic: Topic, parts: list[op.Part]) -> list[list[Checked]]:
                     f'A record has {batch.largest:,} bytes, and topic "{topic.name}" takes at most '
                     f"{format_size(settings.max_record_size)}."
                 )
+            if batch.keyless and settings.compact:
+                raise Invalid(f'Topic "{topic.name}" is compacted, so every record needs a key.')
             limit -= batch.inflated
             count += batch.count
         if count == 0 or len(part.ids) not in (0, count):

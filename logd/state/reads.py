@@ -13,7 +13,6 @@ from segments.partition import Partition
 
 MAX_FETCH = 1024 * 1024
 _BRIEF_FETCH = 48 * 1024  # while clients append one record at a time, each of which may wait behind a fetch
-_BRIEF_MS = 100
 _COST_OF_A_READ = 4096  # so that a fetch which finds nothing in its range of times still ends soon
 
 Read = tuple[int, op.Cursor, Partition]
@@ -42,8 +41,7 @@ def fetch(context: Context, request: op.Fetch) -> list[op.Slice]:
     reads = [read for index, cursor in enumerate(request.cursors) if (read := _plan(context, index, cursor))]
     if not reads and context.patient:
         raise Wait(("topic", cursor.topic) for cursor in request.cursors)
-    brief = abs(context.now - context.shard.small_append_at) < _BRIEF_MS
-    size = max(1, min(request.size, _BRIEF_FETCH if brief else MAX_FETCH))
+    size = max(1, min(request.size, _BRIEF_FETCH if context.shard.hurried(context.now) else MAX_FETCH))
     if not context.readings:
         try:
             return _read(reads, size, wait=False)

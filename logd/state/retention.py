@@ -36,15 +36,15 @@ def survey(shard: Shard, topic: Topic, now: int) -> Callable[[], dict[Partition,
     partitions = [each for each in shard.partitions(topic) if each.segments]
     if sum(each.size for each in partitions) <= limit and all(each.start.arrival > cutoff for each in partitions):
         return None
-    return partial(_find_starts, partitions, cutoff, limit, _holds(shard, topic, now))
+    return partial(_find_starts, partitions, cutoff, limit, holds(shard, topic, now))
 
 
 def trim(shard: Shard, topic: Topic, starts: dict[Partition, Start], now: int) -> None:
     """Delete up to the surveyed starts, except where a replay has begun meanwhile."""
-    holds = _holds(shard, topic, now)
+    held = holds(shard, topic, now)
     for partition, start in starts.items():
         old = partition.start
-        if start == old or start.offset > holds.get(partition, LATEST):
+        if start == old or start.offset > held.get(partition, LATEST):
             continue
         shard.store.trim(partition, start)
         for group in shard.state.groups.values():
@@ -70,13 +70,13 @@ def _find_starts(
     return retention.by_size(starts, limit, holds)
 
 
-def _holds(shard: Shard, topic: Topic, now: int) -> dict[Partition, int]:
+def holds(shard: Shard, topic: Topic, now: int) -> dict[Partition, int]:
     """The lowest offset of each partition that a replay still needs."""
-    holds: dict[Partition, int] = {}
+    lowest: dict[Partition, int] = {}
     for group in shard.state.groups.values():
         if group.replay and now - group.replay.progressed < REPLAY_HOLD:
             for number, progress in enumerate(group.progress.get(topic.name, ())):
                 if progress.window:
                     partition = shard.partition(topic, number)
-                    holds[partition] = min(holds.get(partition, LATEST), progress.window.offset)
-    return holds
+                    lowest[partition] = min(lowest.get(partition, LATEST), progress.window.offset)
+    return lowest

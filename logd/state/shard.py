@@ -17,6 +17,9 @@ Subject = tuple[str, str]  # "topic" or "group", and its name
 
 logger = logging.getLogger("logd.broker")
 
+COMPACTION_MEMORY: Final = 64_000_000
+_HURRY_MS: Final = 100
+
 _encode: Final = msgspec.msgpack.Encoder().encode
 _decode_entry: Final = msgspec.msgpack.Decoder(Entry).decode
 
@@ -24,7 +27,8 @@ _decode_entry: Final = msgspec.msgpack.Decoder(Entry).decode
 class Shard:
     """One state, its partitions, and the one journal that makes both durable."""
 
-    def __init__(self, disk: Disk, **options: int) -> None:
+    def __init__(self, disk: Disk, compaction_memory: int = COMPACTION_MEMORY, **options: int) -> None:
+        self.compaction_memory = compaction_memory
         self.state = State()
         self.store = Store(disk, self, **options)
         self.changed: set[Subject] = set()  # since the broker last looked
@@ -39,6 +43,10 @@ class Shard:
             self.changed.add(("topic", entry.topic))
         elif isinstance(entry, GroupChange):
             self.changed.add(("group", entry.group))
+
+    def hurried(self, now: int) -> bool:
+        """Whether clients are appending one record at a time, so that long work had better give way."""
+        return abs(now - self.small_append_at) < _HURRY_MS
 
     def partition(self, topic: Topic, number: int) -> Partition:
         return self.store.partition(topic.id, number)

@@ -18,7 +18,7 @@ from logd.state.shard import Context, Shard, logger
 _SETTINGS = {
     "partitions": ("number of partitions", "{:,}".format, 1, 10_000),
     "retention_ms": ("retention", format_duration, 1, 365_000 * 86_400_000),
-    "retention_size": ("retention size", format_size, 1000, 10**18),
+    "retention_size": ("retention size", format_size, 1000, 10**15),
     "segment_size": ("segment size", format_size, 1000, 2 * 10**9),
     "max_record_size": ("largest record size", format_size, 1, MAX_RECORD_SIZE),
     "id_window": ("id window", "{:,}".format, 1, 10_000_000),
@@ -56,6 +56,12 @@ def set_topic(context: Context, request: op.SetTopic) -> TopicInfo:
             f'Topic "{topic.name}" has {topic.settings.partitions} partitions, and partitions cannot be removed. '
             "Copy it to a new topic instead."
         )
+    moves_keys = settings.partitions > topic.settings.partitions
+    if moves_keys and settings.compact and any(each.size for each in context.shard.partitions(topic)):
+        raise Conflict(
+            f'Topic "{topic.name}" is compacted. More partitions would move keys, and leave their old values behind '
+            "for good. Copy it to a new topic instead."
+        )
     if request.dry_run:
         return replace(_describe(context.shard, topic), settings=settings)
     if settings != topic.settings:
@@ -82,7 +88,8 @@ def describe_topics(context: Context, request: op.DescribeTopics) -> list[TopicI
 
 def _set(shard: Shard, entry: TopicSet, verb: str) -> None:
     shard.record(entry)
-    logger.info('%s topic "%s" (%s).', verb, entry.topic, _in_words(entry.settings, list(_SETTINGS)[:3]))
+    told = [*list(_SETTINGS)[:3], *(["compact"] if entry.settings.compact else [])]
+    logger.info('%s topic "%s" (%s).', verb, entry.topic, _in_words(entry.settings, told))
     for group in shard.state.groups.values():
         rebalance(shard, group)
 
@@ -91,7 +98,8 @@ def _changed(settings: TopicSettings, request: op.TopicChange) -> TopicSettings:
     for name, value in request.changes().items():
         words, show, lowest, highest = _SETTINGS[name]
         if value is not None and not lowest <= value <= highest:
-            raise Invalid(f"A topic's {words} must be from {show(lowest)} to {show(highest)}, not {show(value)}.")
+            bound = f"at least {show(lowest)}" if value < lowest else f"at most {show(highest)}"
+            raise Invalid(f"A topic's {words} must be {bound}, not {show(value)}.")
     return replace(settings, **request.changes())
 
 
@@ -102,7 +110,7 @@ def _in_words(settings: TopicSettings, names: list[str]) -> str:
 
 def _describe(shard: Shard, topic: Topic) -> TopicInfo:
     partitions = [
-        PartitionInfo(each.number, each.start.offset, each.end, each.size, each.end - each.start.offset)
+        PartitionInfo(each.number, each.start.offset, each.end, each.size, each.count_from(0))
         for each in shard.partitions(topic)
     ]
     groups = sorted(group.name for group in shard.state.groups.values() if topic.name in group.progress)

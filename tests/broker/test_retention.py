@@ -270,3 +270,11 @@ def test_reading_a_range_of_times_says_when_retention_has_cut_into_it(virtual, c
     virtual.age(days=2)
     assert numbers(client.read(TOPIC, start="2000-01-01")) == [5, 6, 7, 8, 9]
     assert "this range is incomplete" in caplog.text
+
+
+def test_a_size_limit_below_one_batch_keeps_the_newest(virtual, client):
+    client.create_topic(TOPIC, partitions=1, retention_size="1KB")
+    for start in 0, 500:
+        fill(client, TOPIC, range(start, start + 500))
+    virtual.run_for(2)
+    assert kept(client)[-1] == 999 and kept(client)[0] >= 500

@@ -26,7 +26,7 @@ def test_an_option_wins_over_a_variable_and_that_over_the_file(start, tmp_path, 
     ("text", "cause"),
     [
         (b'listn = "127.0.0.1:0"', "unknown key 'listn'. Did you mean \"listen\"?"),
-        (b"[broker]", "The keys are: data, listen."),
+        (b"[broker]", "The keys are: data, listen, "),
         (b"data = 3", "must be text in quotes"),
         (b"data = here", "line 1"),
         (b"\xff\xfe", "UTF-8"),

@@ -166,3 +166,11 @@ def test_a_record_with_no_key_can_be_given_its_partition(log, topic):
         log.append(topic, "x", partition=8)
     with pytest.raises(logd.Invalid, match="Give it no partition"):
         log.append(topic, "x", key="ana", partition=1)
+
+
+@pytest.mark.parametrize("value", [float("nan"), {"a": [None, (float("inf"),)]}, {float("-inf")}])
+def test_a_number_that_json_cannot_hold_is_refused_and_not_stored_as_null(log, topic, value):
+    with pytest.raises(logd.Invalid, match="NaN and infinity"):
+        log.append(topic, value)
+    log.append(topic, {"a": [None, 1.5, "null"]})
+    assert [record.json() for record in log.read(topic)] == [{"a": [None, 1.5, "null"]}]

@@ -42,12 +42,24 @@ class Folder:
         self.notes.append(note)
         self.note(note)
 
-    def add(self, values, *, times=None, now=0, topic=TOPIC, number=0, segment_size=LATEST, segment_age=LATEST):
+    def add(
+        self,
+        values,
+        *,
+        keys=None,
+        times=None,
+        now=0,
+        topic=TOPIC,
+        number=0,
+        segment_size=LATEST,
+        segment_age=LATEST,
+        codec=0,
+    ):
         """Append the values as one batch."""
         builder = Builder()
-        for value, time in zip(values, times or [now] * len(values), strict=True):
-            builder.add(None, value, b"", time)
-        self.append(self.partition(topic, number), check(builder.finish())[0], now, segment_size, segment_age)
+        for key, value, time in zip(keys or [None] * len(values), values, times or [now] * len(values), strict=True):
+            builder.add(key, value, b"", time)
+        self.append(self.partition(topic, number), check(builder.finish(codec))[0], now, segment_size, segment_age)
 
     def save(self):
         """Commit, and take a whole checkpoint."""

@@ -12,11 +12,13 @@ from crc32c import crc32c
 from kafka.record.memory_records import MemoryRecords
 
 from segments import retention
+from segments.compaction import Pass
 from segments.disk import Disk
+from segments.rewrite import Scanner
 from tests.segments.folder import FRAME, FRONT, TOPIC, Folder, flip
 
 PAGE = (Path(__file__).parents[2] / "docs" / "file-formats.md").read_text()
-PLACEHOLDERS = {"TOPIC": "[0-9a-f]{32}", "PARTITION": r"\d+", "BASE": r"\d{20}", "N": "[01]", "ID": ".+"}
+PLACEHOLDERS = {"TOPIC": "[0-9a-f]{32}", "PARTITION": r"\d+", "BASE": r"\d{20}", "N": "[01]", "ID": ".+", "G": r"\d+"}
 
 NUMBER = 7
 OWNER = bytes.fromhex(TOPIC) + NUMBER.to_bytes(4)
@@ -92,6 +94,10 @@ def root(tmp_path_factory):
         folder.add([bytes(5000)], now=200, number=NUMBER, segment_size=1)
         folder.commit()
         folder.trim(partition, retention.by_age(partition, 102))
+        folder.add([b"old", b"new"], keys=[b"k", b"k"], now=201, number=NUMBER)
+        work = Pass(Scanner(partition, lambda: None), 0, 0, 1000)
+        work.learn(201)
+        folder.swap(partition, *work.copies(partition.segments[1:], 10**6, 10**6, 0))
         folder.delete(TOPIC)
         folder.commit()
     return root
@@ -154,12 +160,20 @@ def test_the_journal_goes_on_where_the_snapshot_says(root):
         entries = stream.read(length)
         assert (sequence, frame.checksum) == (turn.sequence + len(frames), checksum(frame.covered, entries))
         frames.append(msgpack.unpackb(entries))
-    [note, [*append, batch]], [[*trim, start], deletion] = frames
-    assert [note, append, trim, deletion] == [
+    [note, [*append, batch]], [[*trim, start], _, [*swap, segment]], [], [deletion] = frames
+    assert [note, append, trim, swap, deletion] == [
         [0, b"journaled"],
         [1, TOPIC, NUMBER, True],
         [2, TOPIC, NUMBER],
+        [4, TOPIC, NUMBER],
         [3, TOPIC],
     ]
     [(_, [record], _)] = stored_batches(BytesIO(batch))
     assert (record.offset, record.value, named("start", start).offset) == (10, bytes(5000), 6)
+    segment = named("segment", segment)
+    assert (segment.base, segment.generation, named("last", segment.last).gaps) == (10, 1, 1)
+
+
+def test_a_compacted_segment_is_kafka_batches_with_gaps(root):
+    [(_, records, _)] = stored_batches(after_header(root / f"partitions/{TOPIC}-{NUMBER}-{10:020}.r1.log"))
+    assert [(record.offset, record.value) for record in records] == [(10, bytes(5000)), (12, b"new")]

@@ -48,7 +48,7 @@ def test_size_keeps_the_newest_batches_that_fit(seed):
     for limit in partition.size, exact, exact - 1, exact // 2, exact // 10, 0:
         trim_to_size(folder, model, limit)
         fitting = (batches[at:] for at in range(len(batches) + 1) if sum(each.size for each in batches[at:]) <= limit)
-        assert kept(partition, batches) == next(fitting)
+        assert kept(partition, batches) == (next(fitting) or batches[-1:])
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -4,7 +4,9 @@ from random import Random
 from typing import NamedTuple
 
 from segments import retention
-from segments.span import Span
+from segments.compaction import Pass
+from segments.rewrite import Scanner
+from segments.span import LATEST, Span
 from tests.segments.folder import Folder, files, records
 
 JOURNAL_SIZE = 32 * 1024
@@ -14,7 +16,7 @@ LARGE = 70_000  # more than a block, so that the index gains an entry
 
 class Log(NamedTuple):
     start: int = 0
-    values: tuple[bytes, ...] = ()
+    values: tuple[bytes | None, ...] = ()  # None where compaction has left a gap
 
     @property
     def end(self):
@@ -33,6 +35,10 @@ class State(NamedTuple):
 NOTHING = State((), {})
 
 
+def key_of(value):
+    return bytes([value[0] % 4])
+
+
 class Workload:
     """`allowed` holds the states that a recovery may find: the last acknowledged, and each whole commit under way."""
 
@@ -49,7 +55,7 @@ class Workload:
 
     def recover(self):
         self._store = Folder(self.disk, JOURNAL_SIZE)
-        self._owed = None
+        self._owed = self._compacting = None
         self._state = self._observe()
         assert self._state in self.allowed, f"found {self._state}, and not one of {self.allowed}"
         self.allowed = [self._state]  # readers have seen it now
@@ -68,7 +74,8 @@ class Workload:
             self._append_anywhere: 10,
             self._note: 3,
             self._commit: 5,
-            self._trim: 3,
+            self._trim: 2,
+            self._compact: 5,
             self._upkeep: 4,
             self._checkpoint: 2,
             self._delete_topic: 1,
@@ -89,11 +96,12 @@ class Workload:
             for number, partition in partitions.items():
                 if partition.end:
                     found = records(partition)
+                    values = {record.offset: record.value for record in found}
+                    assert [record.offset for record in found] == sorted(values)
                     offsets = range(partition.start.offset, partition.end)
-                    assert [record.offset for record in found] == list(offsets)
-                    logs[topic, number] = Log(offsets.start, tuple(record.value for record in found))
+                    logs[topic, number] = Log(offsets.start, tuple(map(values.get, offsets)))
                     if found:
-                        assert records(partition, Span(offsets[-1]))[-1].value == found[-1].value
+                        assert records(partition, Span(found[-1].offset))[-1].value == found[-1].value
         return State(tuple(self._store.notes), logs)
 
     def _new_topic(self):
@@ -110,7 +118,8 @@ class Workload:
         log = self._state.logs.get((topic, number), Log())
         assert self._store.partition(topic, number).end == log.end, "an offset is given out twice, or skipped"
         values = [self._random.randbytes(size), *(self._random.randbytes(9) for _ in range(self._random.randrange(3)))]
-        self._store.add(values, now=self._now, topic=topic, number=number, segment_size=SEGMENT_SIZE, segment_age=25)
+        place = {"topic": topic, "number": number, "segment_size": SEGMENT_SIZE, "segment_age": 25}
+        self._store.add(values, keys=list(map(key_of, values)), now=self._now, **place)
         self._set((topic, number), log._replace(values=(*log.values, *values)))
 
     def _note(self):
@@ -125,6 +134,33 @@ class Workload:
             start = retention.by_age(partition, self._now - self._random.randrange(12))
             self._store.trim(partition, start)
             self._set(place, Log(start.offset, log.values[start.offset - log.start :]))
+
+    def _compact(self):
+        """One step at a time, so that other changes come between a copy and its swap."""
+        if self._state.logs and not self._compacting:
+            self._compacting = self._compaction(self._random.choice(sorted(self._state.logs)))
+        if self._compacting and not next(self._compacting, False):
+            self._compacting = None
+
+    def _compaction(self, place):
+        partition, log = self._store.partition(*place), self._state.logs[place]
+        latest = {key_of(value): offset for offset, value in enumerate(log.values, log.start) if value}
+        work = Pass(Scanner(partition, lambda: None), 0, 0, 10_000)
+        work.learn(LATEST)
+        partition.sealed = True
+        for copy in work.copies(list(partition.segments), 2 * SEGMENT_SIZE, LATEST, 0):
+            yield True
+            log = self._state.logs.get(place)
+            if log is None or copy.last.end <= log.start:
+                copy.remove()
+                continue
+            self._store.swap(partition, copy)
+            values = (
+                None if value and copy.base <= offset < min(copy.last.end, latest.get(key_of(value), 0)) else value
+                for offset, value in enumerate(log.values, log.start)
+            )
+            self._set(place, log._replace(values=tuple(values)))
+            self.allowed.append(self._state)  # a swap ends a commit
 
     def _delete_topic(self):
         topic = self._topics.pop(0)

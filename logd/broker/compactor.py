@@ -1,0 +1,92 @@
+"""The compactor: it takes one partition at a time, in a thread that gives way to requests."""
+
+import time
+from collections.abc import Callable
+
+import trio
+
+from logd.state import compaction, retention
+from logd.state.model import Topic
+from logd.state.shard import Shard, logger
+from segments.compaction import Pass
+from segments.partition import Partition
+from segments.rewrite import Scanner
+
+LOOK_SECONDS = 1.0
+_RETRY_MS = 60_000
+_SLICE_SECONDS = 0.00015  # the longest that a request waits for the interpreter
+_YIELD_SECONDS = 0.0005
+
+
+class Compactor:
+    def __init__(self, shard: Shard, clock: Callable[[], int], settle: Callable[[], None], layout: trio.Lock) -> None:
+        self._shard = shard
+        self._clock = clock
+        self._settle = settle
+        self._layout = layout
+        self._failed: dict[tuple[str, int], int] = {}  # when, by topic and partition
+        self._slice_ends = 0.0
+
+    async def run(self) -> None:
+        while True:
+            await trio.sleep(LOOK_SECONDS)
+            self._failed = {key: at for key, at in self._failed.items() if abs(self._clock() - at) < _RETRY_MS}
+            for topic in list(self._shard.state.topics.values()):
+                for partition in compaction.due(self._shard, topic, self._clock()) if self._compacts(topic) else ():
+                    if self._may_change(topic, partition) and (topic.id, partition.number) not in self._failed:
+                        await self._try(topic, partition)
+
+    def _compacts(self, topic: Topic) -> bool:
+        return topic.settings.compact and self._shard.state.topics.get(topic.name) is topic
+
+    def _may_change(self, topic: Topic, partition: Partition) -> bool:
+        """A replay gets the records that it was promised."""
+        return self._compacts(topic) and partition not in retention.holds(self._shard, topic, self._clock())
+
+    async def _try(self, topic: Topic, partition: Partition) -> None:
+        try:
+            await self._compact(topic, partition)
+        except OSError as error:
+            self._failed[topic.id, partition.number] = self._clock()
+            logger.error(
+                'Cannot compact partition %d of "%s", and will try again in a minute: %s',
+                *(partition.number, topic.name, error),
+            )
+        finally:
+            partition.sealed = False
+
+    async def _compact(self, topic: Topic, partition: Partition) -> None:
+        shard, now = self._shard, self._clock()
+        done, ripe = compaction.progress(topic, partition), compaction.ripe(shard, topic, partition, now)
+        work = Pass(Scanner(partition, self._pause), done.offset, ripe, shard.compaction_memory)
+        await trio.to_thread.run_sync(work.learn, now - compaction.GRACE)
+        if work.offset == done.offset and (done.tombstone is None or done.tombstone >= ripe):
+            return
+        partition.sealed = True
+        limits = retention.segment_limits(topic.settings)
+        copies = work.copies(list(partition.segments), *limits, 2 * shard.store.journal_size)
+        while copy := await trio.to_thread.run_sync(next, copies, None):
+            async with self._layout:
+                allowed = self._may_change(topic, partition)
+                if allowed and copy.last.end > partition.start.offset:
+                    shard.store.swap(partition, copy)
+                    self._settle()
+                    continue
+            await trio.to_thread.run_sync(copy.remove)
+            if not allowed:
+                return
+        if work.damage:
+            logger.error(
+                'Compaction leaves a damaged segment of "%s" as it is (partition %d, offset %d).',
+                *(topic.name, partition.number, work.damage.first),
+            )
+        if self._compacts(topic):
+            compaction.finish(shard, topic, partition, work, self._clock())
+            self._settle()
+
+    def _pause(self) -> None:
+        """Even a sleep of no time hands the interpreter to a thread that is waiting for it."""
+        if time.perf_counter() >= self._slice_ends:
+            trio.from_thread.check_cancelled()
+            time.sleep(_YIELD_SECONDS if self._shard.hurried(self._clock()) else 0)
+            self._slice_ends = time.perf_counter() + _SLICE_SECONDS

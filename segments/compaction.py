@@ -1,0 +1,94 @@
+"""One pass of compaction over a partition. This only reads and copies; `Store.swap` replaces. Compiled."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from segments.errors import Damaged
+from segments.latest import Latest
+from segments.record import Record
+from segments.rewrite import Scanner, rewrite
+from segments.segment import Segment
+
+
+class Pass:
+    """`learn` the keys that are new, seal the partition, then swap in each of the `copies` in turn.
+
+    No key may have two records before `offset`. Tombstones before `ripe`, which is no higher, are dropped.
+    """
+
+    def __init__(self, scanner: Scanner, offset: int, ripe: int, memory: int) -> None:
+        self.offset = max(offset, scanner.partition.start.offset)  # what has been learned
+        self.full = False  # whether learning stopped for want of memory
+        self.tombstone: int | None = None  # the first that was kept and that a later pass could drop
+        self.damage: Damaged | None = None
+        self._scanner = scanner
+        self._ripe = ripe
+        self._latest = Latest(memory, scanner.partition.end - self.offset + 1)
+
+    def learn(self, cutoff: int) -> None:
+        """Take in the records that arrived by `cutoff`, or as many as there is room for."""
+        for segment in list(self._scanner.partition.segments):
+            end = segment.last.end
+            with suppress(Damaged):  # a record that cannot be read replaces none
+                if end > self.offset and not self._learn(segment, cutoff):
+                    return
+            self.offset = max(self.offset, end)
+
+    def copies(self, sealed: list[Segment], size: int, age: int, margin: int) -> Iterator[Segment]:
+        """Small neighbours are merged, up to a segment's size and age."""
+        run: list[Segment] = []
+        filled = 0
+        for segment in sealed:
+            if segment.base >= self.offset:
+                break
+            if run and (filled + segment.last.position > size or segment.last.arrival - run[0].opened > age):
+                yield from self._copy(run, margin)
+                run, filled = [], 0
+            run.append(segment)
+            filled += segment.last.position
+        if run:
+            yield from self._copy(run, margin)
+
+    def _learn(self, segment: Segment, cutoff: int) -> bool:
+        for head, _, records in self._scanner.records(segment, self.offset):
+            if head.arrival > cutoff:
+                return False
+            for record in records:
+                if record.key is not None and not self._latest.put(record.key, record.offset):
+                    self.full = True
+                    return False
+                self.offset = record.offset + 1
+        return True
+
+    def _copy(self, run: list[Segment], margin: int) -> Iterator[Segment]:
+        """A damaged segment stays as it is, to go on telling readers. Its old values need the tombstones after it."""
+        try:
+            copy = rewrite(self._scanner, run, self._keeps, margin) if len(run) > 1 or self._loses(run[0]) else None
+        except Damaged as damage:
+            copy = None
+            if len(run) == 1:
+                self.damage, self._ripe = damage, 0
+            else:
+                for segment in run:
+                    yield from self._copy([segment], margin)
+        if copy:
+            yield copy
+
+    def _loses(self, segment: Segment) -> bool:
+        for _, _, records in self._scanner.records(segment):
+            for record in records:
+                if not self._keeps(record):
+                    return True
+        return False
+
+    def _keeps(self, record: Record) -> bool:
+        if record.key is None or record.offset >= self.offset:
+            return True
+        if self._latest.get(record.key) > record.offset:
+            return False
+        if record.value is None:
+            if record.offset < self._ripe:
+                return False
+            if self.tombstone is None and self.damage is None:
+                self.tombstone = record.offset
+        return True

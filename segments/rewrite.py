@@ -1,0 +1,117 @@
+"""Copying segments without some of their records. Offsets stay as they were. Compiled."""
+
+import errno
+import os
+from collections.abc import Callable, Iterator
+from typing import Final
+
+from segments.batch import Builder, Checked, codec_of, unpack
+from segments.errors import Damaged
+from segments.index import BLOCK
+from segments.partition import Partition
+from segments.record import Record
+from segments.segment import FOLDER, Segment, Summary
+from segments.span import EARLIEST, LATEST, Span
+from segments.stored import Head, stamp
+
+_AT_ONCE: Final = 64  # records between two pauses
+_MERGE_MS: Final = 1000  # records that arrived this close together may share a batch, and so expire together
+_WIDEST: Final = 2**31 - 1  # the offsets that one batch can cover
+_SYNC_EVERY: Final = 2 * 1024 * 1024  # the journal's syncs wait behind this one's, so each is kept short
+
+
+class Scanner:
+    """Reads a partition in the background, calling `pause` often. It may sleep there, or raise to give up."""
+
+    def __init__(self, partition: Partition, pause: Callable[[], object]) -> None:
+        self.partition = partition
+        self._pause = pause
+
+    def records(self, segment: Segment, offset: int = 0) -> Iterator[tuple[Head, int, list[Record]]]:
+        """A few kept records at a time, with their batch's head and codec. Damage is raised once the rest is out."""
+        end, damage = segment.last.end, None
+        offset = max(offset, segment.base, self.partition.start.offset)
+        for head, batch in segment.batches(segment.seek(Span(offset), True)[1]):
+            self._pause()
+            if head.first > offset:
+                damage = Damaged(offset, head.first)
+            records = [each for each in unpack(batch) if each.offset >= offset] if head.end > offset else []
+            for at in range(0, len(records), _AT_ONCE):
+                yield head, codec_of(batch), records[at : at + _AT_ONCE]
+                self._pause()
+            offset = max(offset, head.end)
+        if offset < end:
+            damage = Damaged(offset, end)
+        if damage and damage.end > self.partition.start.offset:  # or else retention has taken it meanwhile
+            raise damage
+
+
+def rewrite(scanner: Scanner, old: list[Segment], keep: Callable[[Record], bool], margin: int) -> Segment:
+    """A durable copy of consecutive sealed segments, for `Store.swap`. It leaves `margin` bytes of the disk free."""
+    partition, last = scanner.partition, old[-1].last
+    base = min(max(old[0].base, partition.start.offset), last.end)
+    summary = Summary.empty(base, 0, old[0].opened, 1 + max(each.generation for each in old))
+    new = Segment(partition.disk, partition.topic, partition.number, summary)
+    try:
+        copy = _Copy(new, margin)
+        for segment in old:
+            for head, codec, records in scanner.records(segment):
+                for record in records:
+                    if keep(record):
+                        copy.add(record, head.arrival, codec)
+        copy.finish(last.end, last.arrival)
+    except BaseException:
+        new.remove()
+        raise
+    return new
+
+
+class _Copy:
+    """Every offset stays within some batch, as a record or as a gap, so that one in none still means damage."""
+
+    def __init__(self, segment: Segment, margin: int) -> None:
+        self._segment = segment
+        self._margin = margin
+        self._codec = self._began = self._arrival = 0
+        self._builder, self._low, self._high = Builder(), LATEST, EARLIEST
+
+    def add(self, record: Record, arrival: int, codec: int) -> None:
+        if self._builder.size >= BLOCK or codec != self._codec or arrival - self._began > _MERGE_MS:
+            self._close_batch()
+            self._codec, self._began = codec, arrival
+        self._arrival = arrival
+        self._skip_to(record.offset)
+        self._builder.add(record.key, record.value, record.packed_headers, record.timestamp)
+        self._low, self._high = min(self._low, record.timestamp), max(self._high, record.timestamp)
+
+    def finish(self, end: int, arrival: int) -> None:
+        self._close_batch()
+        self._codec, self._arrival = 0, arrival
+        self._skip_to(end)
+        self._close_batch()
+        self._write()
+        self._segment.file.disk.sync_folder(FOLDER)
+
+    def _skip_to(self, offset: int) -> None:
+        while offset - self._segment.last.end >= _WIDEST:
+            self._builder.offsets = _WIDEST
+            self._close_batch()
+        self._builder.offsets = offset - self._segment.last.end
+
+    def _close_batch(self) -> None:
+        builder, segment = self._builder, self._segment
+        if builder.offsets:
+            batch = Checked(builder.finish(self._codec), builder.count, self._low, self._high)
+            segment.append(stamp(batch, segment.last.end, self._arrival, segment.seed))
+            self._builder, self._low, self._high = Builder(), LATEST, EARLIEST
+            if segment.file.size - segment.file.written >= _SYNC_EVERY:
+                self._write()
+
+    def _write(self) -> None:
+        file, index = self._segment.file, self._segment.index_file
+        if file.size > file.written:
+            if file.disk.space()[0] < self._margin + file.size - file.written:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            file.write_out(file.size)
+            index.write_out(index.size)
+            file.disk.sync(file.name)
