@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any, Final, final
 
 import msgspec
@@ -16,6 +17,8 @@ MILLISECOND: Final = timedelta(milliseconds=1)
 MIN_TIME: Final = -62_135_596_800_000
 MAX_TIME: Final = 253_402_300_799_999
 
+_PADDED: Final = [f"{number:02}" for number in range(60)]
+_FRACTIONS: Final = [f".{number:03}" if number else "" for number in range(1000)]
 _decode_json: Final = msgspec.json.Decoder().decode
 
 
@@ -50,13 +53,15 @@ class Record:
 
     @property
     def headers(self) -> dict[str, bytes | None]:
-        headers: dict[str, bytes | None] = {}
-        if self.packed_headers:
-            fields = Fields(self.packed_headers, 0)
-            for _ in range(fields.number()):
-                name = fields.blob() or b""
-                headers[name.decode(errors="replace")] = fields.blob()
-        return headers
+        return {name.decode(errors="replace"): value for name, value in self.header_pairs}
+
+    @property
+    def header_pairs(self) -> list[tuple[bytes, bytes | None]]:
+        """The headers as they are stored, where a name may be repeated and need not be text."""
+        if not self.packed_headers:
+            return []
+        fields = Fields(self.packed_headers, 0)
+        return [(fields.blob() or b"", fields.blob()) for _ in range(fields.number())]
 
     def text(self) -> str:
         """The value, decoded as UTF-8."""
@@ -95,6 +100,18 @@ class Record:
 
 def to_datetime(timestamp: int) -> datetime:
     return EPOCH + MILLISECOND * timestamp
+
+
+def format_time(timestamp: int) -> str:
+    """ISO 8601 in UTC, put together from parts since `read --json` does it for every record."""
+    day, minutes, milliseconds = _format_day(timestamp // 86_400_000), timestamp // 60_000, timestamp % 1000
+    hour, minute, second = _PADDED[minutes // 60 % 24], _PADDED[minutes % 60], _PADDED[timestamp // 1000 % 60]
+    return f"{day}T{hour}:{minute}:{second}{_FRACTIONS[milliseconds]}Z"
+
+
+@lru_cache(maxsize=1024)
+def _format_day(days: int) -> str:
+    return to_datetime(days * 86_400_000).date().isoformat()
 
 
 def pack_headers(headers: Iterable[tuple[bytes, bytes | None]]) -> bytes:

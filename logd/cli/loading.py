@@ -1,91 +1,92 @@
-"""Sending a source's records, while knowing which line to go on from if that stops."""
+"""Sending a source's records, while knowing which line to go on from if that stops. Compiled."""
 
 from collections.abc import Iterator
-from itertools import chain
 
-from logd import Producer, TopicInfo
-from logd.cli.formats import Format
-from logd.cli.formats.entry import Entries, Lines, Rules
+from logd.cli.formats.entry import Entry
 from logd.cli.interrupts import stopping_with
 from logd.cli.progress import Bar
 from logd.cli.source import BadLine, Source
+from logd.client.producer import Producer
 from logd.protocol.errors import Error, Invalid, Overloaded
-from logd.protocol.units import count_of, format_size
+from logd.protocol.units import count_of
 
 
 class Load:
-    def __init__(self, source: Source, name: str, producer: Producer, topic: TopicInfo, bar: Bar) -> None:
+    def __init__(self, source: Source, name: str, producer: Producer, partitions: int, bar: Bar) -> None:
         self._source = source
         self._name = name
         self._producer = producer
-        self._topic = topic
+        self._partitions = partitions
         self._bar = bar
-        self._unconfirmed: list[int] = []  # the line of each record from the `_confirmed`th on
+        self._unconfirmed: list[int] = []  # the first line of each record from the `_confirmed`th on
         self._confirmed = 0
-        self._confirmed_line = source.from_line - 1
+        self._last = source.from_line - 1  # the last line of the latest record
 
-    def run(self, format: Format, rules: Rules) -> None:
+    def run(self, entries: Iterator[Entry], with_ids: bool) -> None:
         """Store every record, or raise an error that says where this stopped and how to go on."""
         try:
             with stopping_with(self._source.stop):
                 try:
-                    self._send(format.entries(chain.from_iterable(self._blocks(format)), rules))
+                    self._send(entries)
                 finally:
                     self._producer.close()  # if the broker has failed, that is the error to report
         except BadLine as bad:
-            raise Error(
-                f"Line {bad.number} of {self._name} {bad}\n{self._stored_before(bad.number)}\n"
-                f"To go on, correct it and add --from-line {bad.number}, or skip it with --from-line {bad.number + 1}."
-            ) from None
+            raise Error(f"Line {bad.number} of {self._name} {bad}\n{self._how_to_pass(bad)}") from None
         except KeyboardInterrupt:
-            raise Error(f"Interrupted.\n{self._how_to_go_on(rules, certain=False)}") from None
+            raise Error(f"Interrupted.\n{self._how_to_go_on(with_ids, certain=False)}") from None
         except Error as error:
             if not self._unconfirmed:
                 raise
-            raise Error(f"{error}\n{self._how_to_go_on(rules, certain=isinstance(error, Overloaded))}") from None
+            raise Error(f"{error}\n{self._how_to_go_on(with_ids, certain=isinstance(error, Overloaded))}") from None
 
-    def _send(self, entries: Entries) -> None:
-        send, note = self._producer.send, self._unconfirmed.append
-        partitions = self._topic.settings.partitions
-        for number, value, key, headers, time, id, partition in entries:
-            note(number)  # first, since an interrupted send may have taken the record
+    def _send(self, entries: Iterator[Entry]) -> None:
+        position = 0
+        for entry in entries:
+            # Noted first, since an interrupted send may have taken the record.
+            self._unconfirmed.append(entry.first)
+            self._last = entry.last
             try:
-                send(value, key=key, headers=headers, time=time, id=id, partition=partition and partition % partitions)
+                self._producer.send(
+                    entry.value,
+                    key=entry.key,
+                    headers=entry.headers,
+                    time=entry.time,
+                    id=entry.id,
+                    partition=None if entry.partition is None else entry.partition % self._partitions,
+                )
             except Invalid as error:
-                raise BadLine(number, f"cannot be stored. {error}") from None
-
-    def _blocks(self, format: Format) -> Iterator[Lines]:
-        name, limit = self._topic.name, self._topic.settings.max_record_size
-        too_long = (
-            f'is too long: topic "{name}" takes records of at most {format_size(limit)}. '
-            f"To allow more, run: logd topic set {name} --max-record-size SIZE"
-        )
-        # The producer measures each record exactly. This bound only keeps an endless line out of memory.
-        for block in self._source.blocks(format.expansion * max(limit, 4096), too_long):
-            yield block
-            self._forget_confirmed()
-            self._bar.update(self._source.position, count_of(self._confirmed, "record"))
+                raise BadLine(entry.first, f"cannot be stored. {error}", entry.last) from None
+            if position != self._source.position:
+                position = self._source.position
+                self._forget_confirmed()
+                self._bar.update(position, count_of(self._confirmed, "record"))
 
     def _forget_confirmed(self) -> None:
-        if count := self._producer.stored - self._confirmed:
-            self._confirmed += count
-            self._confirmed_line = self._unconfirmed[count - 1]
-            del self._unconfirmed[:count]
+        stored = self._producer.stored
+        del self._unconfirmed[: stored - self._confirmed]
+        self._confirmed = stored
 
     def _stored_before(self, line: int) -> str:
         if not self._producer.stored:
             return "No record was stored."
         return f"Stored {count_of(self._producer.stored, 'record')}, from {_lines(self._source.from_line, line - 1)}."
 
-    def _how_to_go_on(self, rules: Rules, certain: bool) -> str:
+    def _how_to_pass(self, bad: BadLine) -> str:
+        if bad.last is not None:
+            advice = f"add --from-line {bad.number}, or skip it with --from-line {bad.last + 1}"
+            return f"{self._stored_before(bad.number)}\nTo go on, correct it and {advice}."
+        advice = f"add --from-line {self._last + 1}" if self._last else "run the command again"
+        return f"{self._stored_before(self._last + 1)}\nTo go on, correct it and {advice}."
+
+    def _how_to_go_on(self, with_ids: bool, certain: bool) -> str:
         self._forget_confirmed()
-        line = self._unconfirmed[0] if self._unconfirmed else self._confirmed_line + 1
+        line = self._unconfirmed[0] if self._unconfirmed else self._last + 1
         if certain or not self._unconfirmed:
             return f"{self._stored_before(line)}\nTo go on, add --from-line {line}."
         stored = f"{self._stored_before(line)} " if self._producer.stored else ""
-        risk = "Known ids are left out" if rules.id_field else "Those that were stored will then be there twice"
+        risk = "Known ids are left out" if with_ids else "Those that were stored will then be there twice"
         return (
-            f"{stored}The broker did not confirm {_lines(line, self._unconfirmed[-1])}, which may be stored in part.\n"
+            f"{stored}The broker did not confirm {_lines(line, self._last)}, which may be stored in part.\n"
             f"To go on, add --from-line {line}. {risk}."
         )
 

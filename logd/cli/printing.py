@@ -18,7 +18,7 @@ def print_records(records: Reader, as_json: bool, follow: bool) -> int:
         Bar("Reading", total, wanted=not follow and not os.isatty(1)) as bar,
     ):
         for batch in records.batches():
-            write([envelope.encode(each) for each in batch] if as_json else [each.value or b"" for each in batch])
+            write(envelope.encode_all(batch) if as_json else [each.value or b"" for each in batch])
             printed += len(batch)
             bar.update(total - records.remaining, count_of(printed, "record"))
     if interrupted.is_set() and not follow:  # a signal is how a follower is meant to end

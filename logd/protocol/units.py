@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from logd.protocol.errors import Invalid
-from segments.record import EPOCH, MAX_TIME, MILLISECOND, MIN_TIME, to_datetime
+from segments.record import EPOCH, MAX_TIME, MILLISECOND, MIN_TIME
+from segments.record import format_time as format_time
 
 Duration = str | float | timedelta
 Size = str | int
@@ -52,16 +53,18 @@ def parse_time(text: str, zone: tzinfo = UTC) -> datetime:
     """An ISO 8601 date or time, taken to be in `zone` unless it names its own."""
     try:
         time = datetime.fromisoformat(text.strip().upper())
+        return time if time.tzinfo else in_zone(time, zone)
+    except Invalid as error:
+        raise Invalid(f"{text!r} {error}") from None
     except ValueError:
         raise Invalid(f"{text!r:.80} is not an ISO date or time, such as 2027-03-01 or 2027-03-01T09:30:00.") from None
-    if time.tzinfo:
-        return time
-    time = time.replace(tzinfo=zone)
-    if time.utcoffset() != time.replace(fold=1).utcoffset():
-        raise Invalid(
-            f"{text!r} is skipped or repeated when the clocks change in {zone}. Add its offset, as in +01:00."
-        )
-    return time
+
+
+def in_zone(naive: datetime, zone: tzinfo) -> datetime:
+    """Its error goes on from the time's spelling."""
+    if zone is not UTC and zone.utcoffset(naive) != zone.utcoffset(naive.replace(fold=1)):
+        raise Invalid(f"is skipped or repeated when the clocks change in {zone}. Add its offset, as in +01:00.")
+    return datetime.combine(naive, naive.time(), zone)
 
 
 def to_timestamp(time: object) -> int:
@@ -74,11 +77,6 @@ def to_timestamp(time: object) -> int:
     if not MIN_TIME <= timestamp <= MAX_TIME:
         raise Invalid(f"The time {time} is outside the years 1 to 9999 in UTC.")
     return timestamp
-
-
-def format_time(timestamp: int) -> str:
-    precision = "milliseconds" if timestamp % 1000 else "seconds"
-    return to_datetime(timestamp).isoformat(timespec=precision).replace("+00:00", "Z")
 
 
 def format_duration(milliseconds: int) -> str:

@@ -1,3 +1,4 @@
+import io
 import os
 import re
 import signal
@@ -33,7 +34,13 @@ CLEAN = "".join(f"{line}\n" for line in LINES)
 )
 def test_lines_as_people_save_them_give_the_same_records(log, topic, text, encoding, fields):
     log.create_topic(topic, partitions=1)
-    run("append", topic, "--encoding", encoding, *fields, input=text.encode(encoding))
+    run(
+        "append",
+        topic,
+        *(["--encoding", encoding] if encoding == "cp1252" else []),
+        *fields,
+        input=text.encode(encoding),
+    )
     assert values(log, topic) == [line.encode() for line in LINES]
 
 
@@ -69,6 +76,51 @@ def test_a_time_field_becomes_the_records_time(log, topic, spelling, options):
     assert [record.time for record in log.read(topic)] == [datetime(2027, 3, 1, 9, tzinfo=UTC)]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        '{"customer": {"id": "ana"}, "id": 1}',
+        '{"Customer ": {"ID": "ana"}}',
+        '{"customer.id": "ana", "customer": {"id": "ben"}}',
+        '{"customer": {"ID": "ben", "id": "ana"}}',
+    ],
+)
+def test_a_field_may_be_nested_or_in_another_case_and_the_exact_name_wins(log, topic, line):
+    run("append", topic, "--key-field", "customer.id", input=line)
+    assert [(record.key, record.text()) for record in log.read(topic)] == [(b"ana", line)]
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"), [('{"customer": {"name": 1}}', "customer.name"), ('{"customer": 1}', "customer")]
+)
+def test_a_missing_nested_field_is_named_in_full(topic, line, hint):
+    message = run("append", topic, "--key-field", "customer.number", input=line, code=1).stderr
+    assert hint in message.partition('has no field "customer.number".')[2]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "stored"),
+    [
+        ('[\n  {"a": 1}\n]', "Line 1 of a.JSONL begins a JSON document", []),
+        ('[{"a": 1}, {"a": 2}]', "jq -c '.[]'", []),
+        ('[1]\n{"a": 1}\n{"a": ', "Line 3 of a.JSONL is not JSON", [b"[1]", b'{"a": 1}']),
+    ],
+)
+def test_a_file_named_as_json_lines_must_be_that_unless_the_format_says_otherwise(
+    log, topic, tmp_path, text, cause, stored
+):
+    (tmp_path / "a.JSONL").write_text(text)
+    log.create_topic(topic, partitions=1)
+    message = run("append", topic, "a.JSONL", code=1).stderr
+    assert cause in message and "--format lines" in message and values(log, topic) == stored
+    run("append", topic, "a.JSONL", "--format", "lines")
+    assert values(log, topic) == stored + text.encode().splitlines()
+
+
+def test_a_closed_standard_input_is_a_wrong_call(start, topic):
+    assert "Standard input is closed" in finish(start("append", topic, preexec_fn=partial(os.close, 0)), 2)[1]
+
+
 def test_a_key_and_headers_go_on_every_record(log, topic):
     run("append", topic, "--key", "ana", "--header", "a=b=c", "--header", "e=", "--compression", "zstd", input="1\n2")
     assert [(each.key, each.headers) for each in log.read(topic)] == [(b"ana", {"a": b"b=c", "e": b""})] * 2
@@ -85,10 +137,11 @@ def test_a_file_with_ids_can_be_appended_twice(topic):
     [
         (b'{"account": "ana",}', "is not JSON (trailing comma"),
         (b"[1]", "is not a JSON object"),
-        (b'{"Account": "ana", "at": "2027-03-01"}', 'has no field "account". Did you mean "Account"?'),
+        (b'{"acount": "ana", "at": "2027-03-01"}', 'has no field "account". Did you mean "acount"?'),
+        (b'{"Account": "a", "ACCOUNT": "b", "at": "2027-03-01"}', 'has both "Account" and "ACCOUNT"'),
         (b'{"account": null, "at": "2027-03-01"}', '"account" is null'),
         (b'{"account": "\\ud800", "at": "2027-03-01"}', "is not JSON"),
-        (b'{"account": "ana", "at": "01/03/2027"}', "'01/03/2027' is not an ISO date"),
+        (b'{"account": "ana", "at": "01/03/2027"}', "'01/03/2027' is ambiguous"),
         (b'{"account": "ana", "at": "1701011200123"}', "--time-unit"),
         (b'{"account": "caf\xe9", "at": "2027-03-01"}', "is not utf-8 text"),
         (b'{"x": ' + b"[" * 3000, "is not JSON"),
@@ -117,12 +170,22 @@ def test_an_envelope_copies_every_byte(log, topic):
     log.append(topic, "", key="ana", headers={"a": ""})
     log.append(topic, "two\r\nlines\u2028\ufeff", key="ana")
     log.append(topic, bytes(1_000_000), key="ana")
+    log.append(topic, b"\xff", headers={b"\xff": "not text", b"\xfe": None})
+    log.append(topic, None, headers={"twice": "1", "once": "", b"twice": "2"})
     run("append", f"{topic}-copy", "--format", "envelope", input=run("read", topic, "--json").stdout_bytes)
 
     def contents(name):
         return sorted((r.partition, r.offset, r.time, r.key, r.value, r.packed_headers) for r in log.read(name))
 
-    assert len(contents(topic)) == 5 and contents(f"{topic}-copy") == contents(topic)
+    assert len(contents(topic)) == 7 and contents(f"{topic}-copy") == contents(topic)
+
+
+def test_a_header_option_replaces_an_envelopes_header_of_that_name(log, topic):
+    log.append(topic, "", key="k", headers={"a": "1", "b": "2"})
+    log.append(topic, "", key="k", headers={"a": "1", "b": "2", b"a": "3"})
+    envelopes = run("read", topic, "--json").stdout_bytes
+    run("append", f"{topic}-copy", "--format", "envelope", "--header", "a=new", input=envelopes)
+    assert [sorted(each.header_pairs) for each in log.read(f"{topic}-copy")] == [[(b"a", b"new"), (b"b", b"2")]] * 2
 
 
 @pytest.mark.parametrize(
@@ -165,15 +228,22 @@ def test_an_append_interrupted_at_full_speed_resumes_with_no_gap_and_no_duplicat
 
 
 def test_a_lost_broker_is_reported_with_the_lines_that_are_in_doubt(broker, monkeypatch, topic):
-    def send(producer, value, send=logd.Producer.send, **fields):
-        if value == b"c":
-            producer.flush()
-            broker.kill()
-        send(producer, value, **fields)
+    class Input(io.BytesIO):
+        def read1(self, size):
+            if self.tell():
+                producers[0].flush()
+                self.read1 = super().read1
+                broker.kill()
+            return super().read1(6)
 
+    def producer(*arguments, producer=logd.Client.producer, **options):
+        producers.append(producer(*arguments, **options))
+        return producers[0]
+
+    producers = []
     monkeypatch.setattr(logd, "connect", partial(logd.connect, timeout=1))
-    monkeypatch.setattr(logd.Producer, "send", send)
-    message = run("append", topic, "--url", broker.url, input="a\n\nb\n\nc\nd\n", code=1).stderr
+    monkeypatch.setattr(logd.Client, "producer", producer)
+    message = run("append", topic, "--url", broker.url, input=Input(b"a\n\nb\n\nc\nd\n"), code=1).stderr
     assert "Stored 2 records, from lines 1 to 4. The broker did not confirm lines 5 to 6" in message
     assert "--from-line 5" in message
 

@@ -42,6 +42,7 @@ def shell(own_broker, start, monkeypatch, tmp_path):
         for each in log.topics():
             log.delete_topic(each.name)
     (tmp_path / "march.jsonl").write_text(MARCH)
+    (tmp_path / "april.csv").write_text(re.search(r"```csv\n(.*?)```", MANUAL.read_text(), re.S)[1])
     (tmp_path / "logd.toml").write_text(re.search(r"```toml\n(.*?)```", MANUAL.read_text(), re.S)[1])
 
     def endless(arguments):

@@ -1,43 +1,47 @@
-"""What every format takes and gives."""
+"""What every format takes and gives. Compiled."""
 
-import re
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
-from decimal import Decimal
+from datetime import datetime
+from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
+from logd.cli.formats.times import Times
 from logd.client.bundle import Headers
-from logd.protocol.errors import Invalid
-from logd.protocol.units import parse_time
-from segments.record import to_datetime
-
-Lines = Iterable[tuple[int, bytes]]
-# A line's number, then the record's value, key, headers, time, id and partition.
-# Nothing is as quick to make as a plain tuple.
-Entries = Iterator[tuple[int, bytes | None, bytes | None, Headers | None, datetime | None, bytes | None, int | None]]
-
-TIME_UNITS = {"s": 1000, "ms": 1}
-_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 
+@final
 @dataclass(frozen=True)
 class Rules:
-    """Where each record's key, time, id and headers come from."""
+    """How the user wants the input read."""
 
     key: bytes | None
     key_field: str | None
     time_field: str | None
     id_field: str | None
     headers: Headers | None
-    zone: tzinfo
-    time_unit: str | None
+    times: Times
+    separator: str | None
+    header_line: int | None
+    columns: list[str] | None
+    format: str | None  # None if neither --format nor the file's name says
 
-    def time(self, text: str) -> datetime:
-        if not _NUMBER.fullmatch(text):
-            return parse_time(text, self.zone)
-        if self.time_unit is None:
-            raise Invalid(f"{text:.80} could be seconds or milliseconds since 1970. Say which: --time-unit s or ms.")
-        try:
-            return to_datetime(int(Decimal(text) * TIME_UNITS[self.time_unit]))
-        except OverflowError:
-            raise Invalid(f"{text:.80} {self.time_unit} is outside the years 1 to 9999. Check --time-unit.") from None
+    @property
+    def fields(self) -> list[str]:
+        return [name for name in (self.key_field, self.time_field, self.id_field) if name]
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Entry:
+    """A record, and the lines that it came from."""
+
+    def __init__(self, first: int, last: int, value: bytes | None, key: bytes | None, headers: Headers | None) -> None:
+        self.first: Final = first
+        self.last: Final = last
+        self.value: Final = value
+        self.key = key
+        self.headers: Final = headers
+        self.time: datetime | None = None
+        self.id: bytes | None = None
+        self.partition: int | None = None

@@ -1,83 +1,106 @@
-"""A whole record as one line of JSON: what --json prints, and what --format envelope reads."""
+"""A whole record as one line of JSON: what --json prints, and what --format envelope reads. Compiled."""
 
-from functools import lru_cache
+from collections.abc import Iterator
+from typing import Final
 
 import msgspec
-from msgspec import UNSET, UnsetType
+from msgspec import UnsetType
 
-from logd.cli.formats.entry import Entries, Lines, Rules
-from logd.cli.source import BadLine
+from logd.cli.formats.entry import Entry, Rules
+from logd.cli.formats.envelope_schema import Envelope
+from logd.cli.formats.repeated_headers import RepeatedHeaders
+from logd.cli.source import BadLine, Source
 from logd.client.bundle import Headers
 from logd.protocol.errors import Invalid
-from logd.protocol.units import format_time
-from segments.record import Record
+from segments.record import Record, format_time
 
-EXPANSION = 7  # JSON spells a control character in six bytes, and the names around the record take some too
+EXPANSION: Final = 7  # JSON spells a control character in six bytes, and the names around the record take some too
 
-
-class Envelope(msgspec.Struct, forbid_unknown_fields=True, gc=False):
-    """What is not UTF-8 goes in the field's _base64 twin, which is how msgspec writes bytes."""
-
-    topic: str | UnsetType = UNSET
-    partition: int | UnsetType = UNSET
-    offset: int | UnsetType = UNSET
-    time: str | None = None
-    key: str | UnsetType | None = UNSET
-    key_base64: bytes | UnsetType = UNSET
-    value: str | UnsetType | None = UNSET
-    value_base64: bytes | UnsetType = UNSET
-    headers: dict[str, str | None] | UnsetType = UNSET
-    headers_base64: dict[str, bytes | None] | UnsetType = UNSET
+_UNSET: Final = msgspec.UNSET
+_NO_HEADERS: Final[dict[str, str | None]] = {}
+_encode: Final = msgspec.json.Encoder().encode
+_decode: Final = msgspec.json.Decoder(Envelope).decode
 
 
-_encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(Envelope).decode
-_format_time = lru_cache(maxsize=64)(format_time)  # neighbours often share their millisecond
+def encode_all(records: list[Record]) -> list[bytes]:
+    return [encode(record) for record in records]
 
 
 def encode(record: Record) -> bytes:
-    envelope = Envelope(record.topic, record.partition, record.offset, _format_time(record.timestamp))
-    try:
-        envelope.key = _text(record.key)
-    except UnicodeDecodeError as error:
-        envelope.key_base64 = error.object
-    try:
-        envelope.value = _text(record.value)
-    except UnicodeDecodeError as error:
-        envelope.value_base64 = error.object
-    try:
-        envelope.headers = {name: _text(value) for name, value in record.headers.items()}
-    except UnicodeDecodeError:
-        envelope.headers_base64 = record.headers
+    key, binary_key = _either(record.key)
+    value, binary_value = _either(record.value)
+    headers = _text_headers(record.header_pairs) if record.packed_headers else _NO_HEADERS
+    envelope = Envelope(
+        record.topic,
+        record.partition,
+        record.offset,
+        format_time(record.timestamp),
+        key,
+        binary_key,
+        value,
+        binary_value,
+        _UNSET if headers is None else headers,
+        record.header_pairs if headers is None else _UNSET,
+    )
     return _encode(envelope)
 
 
-def entries(lines: Lines, rules: Rules) -> Entries:
-    for number, line in lines:
-        if not line.strip():
-            continue
-        try:
-            envelope = _decode(line)
-            if envelope.value is UNSET and envelope.value_base64 is UNSET:
-                raise Invalid('It has no "value"')
-            key = _bytes("key", envelope.key, envelope.key_base64)
-            value = _bytes("value", envelope.value, envelope.value_base64)
-            time = None if envelope.time is None else rules.time(envelope.time)
-        except (msgspec.DecodeError, RecursionError, Invalid) as error:
-            cause = str(error).rstrip(".")
-            raise BadLine(number, f'is not an envelope, as "logd read --json" prints them. {cause:.200}.') from None
-        headers: Headers = {**(envelope.headers or {}), **(envelope.headers_base64 or {}), **(rules.headers or {})}
-        partition = envelope.partition if key is None and envelope.partition is not UNSET else None
-        yield number, value, key, headers or None, time, None, partition
+def entries(source: Source, rules: Rules) -> Iterator[Entry]:
+    for first, lines in source.wanted():
+        for index, line in enumerate(lines):
+            if not line or line.isspace():
+                continue
+            number = first + index
+            try:
+                entry = _entry(number, _decode(line), rules)
+            except Invalid as error:
+                raise BadLine(number, str(error), number) from None
+            except (msgspec.DecodeError, RecursionError) as error:
+                problem = f'is not an envelope, as "logd read --json" prints them. {str(error)[:200]}.'
+                raise BadLine(number, problem, number) from None
+            yield entry
 
 
-def _text(data: bytes | None) -> str | None:
-    return None if data is None else data.decode()
+def _either(data: bytes | None) -> tuple[str | UnsetType | None, bytes | UnsetType]:
+    if data is None:
+        return None, _UNSET
+    try:
+        return data.decode(), _UNSET
+    except UnicodeDecodeError:
+        return _UNSET, data
 
 
-def _bytes(name: str, text: str | UnsetType | None, binary: bytes | UnsetType) -> bytes | None:
-    if binary is UNSET:
+def _text_headers(pairs: list[tuple[bytes, bytes | None]]) -> dict[str, str | None] | None:
+    try:
+        headers = {name.decode(): None if value is None else value.decode() for name, value in pairs}
+    except UnicodeDecodeError:
+        return None
+    return headers if len(headers) == len(pairs) else None
+
+
+def _entry(number: int, envelope: Envelope, rules: Rules) -> Entry:
+    if envelope.value is _UNSET and envelope.value_base64 is _UNSET:
+        raise msgspec.ValidationError('It has no "value"')
+    key = _bytes("key", envelope.key, envelope.key_base64)
+    value = _bytes("value", envelope.value, envelope.value_base64)
+    entry = Entry(number, number, value, key, _headers(envelope, rules.headers))
+    if (time := envelope.time) is not None:
+        entry.time = rules.times.read(time, "time")
+    if key is None and isinstance(partition := envelope.partition, int):
+        entry.partition = partition
+    return entry
+
+
+def _bytes(name: str, text: object, binary: object) -> bytes | None:
+    if not isinstance(binary, bytes):
         return text.encode() if isinstance(text, str) else None
     if isinstance(text, str):
-        raise Invalid(f'It has both "{name}" and "{name}_base64"')
+        raise msgspec.ValidationError(f'It has both "{name}" and "{name}_base64"')
     return binary
+
+
+def _headers(envelope: Envelope, added: Headers | None) -> Headers | None:
+    text, pairs = envelope.headers, envelope.headers_base64
+    if isinstance(text, dict) and text:
+        added = {**text, **added} if added else text
+    return RepeatedHeaders(pairs, added or {}) if isinstance(pairs, list) else added

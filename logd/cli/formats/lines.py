@@ -1,73 +1,106 @@
-"""One record per line. A line is parsed, as JSON, only if one of its fields is wanted."""
+"""One record per line, stored as it is. Compiled."""
 
-from typing import Any
+import re
+from collections.abc import Iterator
+from typing import Final
 
 import msgspec
 
-from logd.cli.formats.entry import Entries, Lines, Rules
-from logd.cli.source import BadLine
-from logd.protocol.errors import Invalid, did_you_mean
+from logd.cli.formats import names
+from logd.cli.formats.entry import Entry, Rules
+from logd.cli.formats.layout import looks_like_a_table
+from logd.cli.output import say
+from logd.cli.source import BadLine, Source
+from logd.protocol.errors import Invalid
 
-_QUOTE, _BACKSLASH = b'"\\'
-_NUMBER_STARTS = b"-0123456789"
-_OTHER_KINDS = {b"n": "null", b"t": "true", b"f": "false", b"[": "a list", b"{": "an object"}
+_check: Final = msgspec.json.Decoder(msgspec.Raw).decode
+_members: Final = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode  # values stay as they are spelled
+_string: Final = msgspec.json.Decoder(str).decode
 
-
-def entries(lines: Lines, rules: Rules) -> Entries:
-    if rules.key_field or rules.time_field or rules.id_field:
-        return _parsed(lines, rules)
-    key, headers = rules.key, rules.headers
-    return ((number, line, key, headers, None, None, None) for number, line in lines if line.strip())
-
-
-def _parsed(lines: Lines, rules: Rules) -> Entries:
-    key_field, time_field, id_field = rules.key_field, rules.time_field, rules.id_field
-    names = list(dict.fromkeys(filter(None, (key_field, time_field, id_field))))
-    attribute: dict[str | None, str] = {name: f"field{index}" for index, name in enumerate(names)}
-    key_at, time_at, id_at = attribute.get(key_field), attribute.get(time_field), attribute.get(id_field)
-    decode = _decoder({attribute[name]: name for name in names}).decode
-    key, headers, time, id = rules.key, rules.headers, None, None
-    for number, line in lines:
-        try:
-            fields = decode(line)
-            if key_at:
-                key = _text(getattr(fields, key_at), key_field)
-            if time_at:
-                time = rules.time(_text(getattr(fields, time_at), time_field).decode())
-            if id_at:
-                id = _text(getattr(fields, id_at), id_field)
-        except Invalid as error:
-            raise BadLine(number, f"has a field that cannot be used: {error}") from None
-        except (msgspec.DecodeError, RecursionError):
-            if line.strip():
-                raise BadLine(number, _diagnose(line, names)) from None
-        else:
-            yield number, line, key, headers, time, id, None
+_QUOTE: Final = ord('"')
+_BRACE: Final = ord("{")
+_OTHER_KINDS: Final = {ord("n"): "null", ord("t"): "true", ord("f"): "false", ord("["): "a list", _BRACE: "an object"}
+_DOCUMENT: Final = re.compile(rb"\s*(\[\s*\{|[\[{]\s*$)")
+_ONE_PER_LINE: Final = "To put each object on a line of its own, pipe it through jq -c '.[]' for a list, or jq -c ."
 
 
-def _decoder(names: dict[str, str]) -> msgspec.json.Decoder[Any]:
-    """Skips all but the named fields, and leaves those as they are spelled."""
-    fields = msgspec.defstruct("Fields", [(each, msgspec.Raw) for each in names], rename=names, gc=False)
-    return msgspec.json.Decoder(fields)
+def any_text(source: Source, rules: Rules) -> Iterator[Entry]:
+    return _entries(source, rules, False)
 
 
-def _text(raw: msgspec.Raw, name: str | None) -> bytes:
+def json_only(source: Source, rules: Rules) -> Iterator[Entry]:
+    return _entries(source, rules, True)
+
+
+def _entries(source: Source, rules: Rules, checked: bool) -> Iterator[Entry]:
+    parsed, opening = bool(rules.fields), True
+    for first, lines in source.wanted():
+        if first == 1 and lines and not (parsed or rules.format):
+            _mention_other_formats(lines)
+        for index, line in enumerate(lines):
+            if not line or line.isspace():
+                continue
+            entry = Entry(first + index, first + index, line, rules.key, rules.headers)
+            try:
+                if parsed:
+                    _fill(entry, _members(line), rules)
+                elif checked:
+                    _check(line)
+                    if opening and _DOCUMENT.match(line):
+                        raise msgspec.ValidationError
+            except Invalid as error:
+                raise BadLine(entry.first, str(error), entry.last) from None
+            except (msgspec.DecodeError, RecursionError) as error:
+                raise _not_json(entry.first, line, error, parsed, opening) from None
+            opening = False
+            yield entry
+
+
+def _fill(entry: Entry, members: dict[str, msgspec.Raw], rules: Rules) -> None:
+    if rules.key_field is not None:
+        entry.key = _text(members, rules.key_field)
+    if rules.id_field is not None:
+        entry.id = _text(members, rules.id_field)
+    if rules.time_field is not None:
+        entry.time = rules.times.read(_text(members, rules.time_field).decode(), rules.time_field)
+
+
+def _text(members: dict[str, msgspec.Raw], field: str) -> bytes:
     """A string's content, or a number's own digits: 1.50 and 1.5 are different keys."""
-    spelling = bytes(raw)
+    spelling = bytes(_member(members, field, ""))
     if spelling[0] == _QUOTE:
-        return msgspec.json.decode(spelling, type=str).encode() if _BACKSLASH in spelling else spelling[1:-1]
-    if spelling[0] in _NUMBER_STARTS:
-        return spelling
-    raise Invalid(f'"{name}" is {_OTHER_KINDS[spelling[:1]]}, and must be text or a number.')
+        return _string(spelling).encode() if spelling.find(b"\\") >= 0 else spelling[1:-1]
+    if spelling[0] in _OTHER_KINDS:
+        raise Invalid(f'cannot be used: "{field}" is {_OTHER_KINDS[spelling[0]]}, and must be text or a number.')
+    return spelling
 
 
-def _diagnose(line: bytes, names: list[str]) -> str:
-    try:
-        present = msgspec.json.decode(line, type=dict[str, msgspec.Raw])
-    except msgspec.ValidationError:
-        return f"is not a JSON object: {line.decode()!r:.80}. Each line must hold one."
-    except (msgspec.DecodeError, RecursionError) as error:
-        return f"is not JSON ({str(error).removeprefix('JSON is malformed: ')}): {line.decode()!r:.80}."
-    missing = next(name for name in names if name not in present)
-    hint = did_you_mean(missing, present) or f" It has: {', '.join(present) or 'none':.200}."
-    return f'has no field "{missing}".{hint}'
+def _member(members: dict[str, msgspec.Raw], path: str, parents: str) -> msgspec.Raw:
+    """A dot leads into an object, unless a member has the dot in its name."""
+    member = members.get(path)
+    if member is not None:
+        return member
+    head, dot, rest = path.partition(".")
+    if head not in members and (name := names.find(path, members)) is not None:
+        return members[name]
+    if dot and (name := names.find(head, members)) is not None and bytes(members[name])[0] == _BRACE:
+        return _member(_members(members[name]), rest, f"{parents}{name}.")
+    raise names.missing("field", parents + path, [parents + each for each in members])
+
+
+def _not_json(number: int, line: bytes, error: Exception, parsed: bool, opening: bool) -> BadLine:
+    as_text = "" if parsed else " To store any text, add --format lines."
+    if opening and _DOCUMENT.match(line):
+        return BadLine(number, f"begins a JSON document, and not JSON Lines.{as_text} {_ONE_PER_LINE}")
+    cause = str(error).removeprefix("JSON is malformed: ")
+    fault = "is not a JSON object" if isinstance(error, msgspec.ValidationError) else f"is not JSON ({cause})"
+    as_table = " If the input is CSV, add --format csv." if opening and not line.startswith(b"{") else ""
+    return BadLine(number, f"{fault}: {line.decode()[:80]!r}.{as_table}{as_text}", number)
+
+
+def _mention_other_formats(lines: list[bytes]) -> None:
+    """Only a note, since any text is a fair line, and a script must not fail for what its data resembles."""
+    if _DOCUMENT.match(lines[0]):
+        say(f"This looks like a JSON document, but each line is stored as it is. {_ONE_PER_LINE}")
+    elif not lines[0].lstrip().startswith((b"{", b"[")) and looks_like_a_table(lines):
+        say("This looks like CSV, but each line is stored as it is. Say which you want: --format csv or lines.")
