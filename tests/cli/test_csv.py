@@ -119,6 +119,7 @@ def test_what_is_left_out_is_said_and_totals_can_be_stored_after_all(append, sto
         ("fee\n1,50\n", "has 2 cells for 1 column", "--separator tab", [{"fee": "1,50"}]),
         ("x,,y\na,b,c\n1,2,3\n", "so may line 2", "--header-line 2", [{"a": "1", "b": "2", "c": "3"}]),
         ("Fees\n\nfee\n1\n", "so may line 3", "--header-line 3", [{"fee": "1"}]),
+        ("a,b\n,kg\nx,1\ny,2\n", "like units", "--from-line 3", [{"a": "x", "b": "1"}, {"a": "y", "b": "2"}]),
         ("año,b\n1,2\n".encode("cp1252"), "not utf-8 text", "--encoding cp1252", [{"año": "1", "b": "2"}]),
     ],
 )

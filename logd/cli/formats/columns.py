@@ -25,6 +25,7 @@ class Columns:
         self._named: Final = [name for name in given if name]
         self._header_line: Final = header_line
         self._separator: Final = separator
+        self._given: Final = len(given)
         self._usual: Final = max(usual, len(given))
         self._rules: Final = rules
         for index, name in enumerate(self._named):
@@ -76,7 +77,8 @@ class Columns:
         width = len(self._names)
         if len(cells) < width:
             raise Invalid(f"{self._count(cells)} Give every column a cell, even if it is empty.")
-        if len(cells) > self._usual and (any(cells[width:]) or _SPLIT_CELL.search(self._separator.join(cells))):
+        split = len(cells) > self._usual and self._separator == "," and _SPLIT_CELL.search(",".join(cells))
+        if split or any(cell.strip() for cell in cells[self._given :]):
             raise Invalid(f"{self._count(cells)} Put a cell that has {self._separator!r} in it between quotes.")
         for index, cell in enumerate(cells):
             if (index >= width or not self._names[index]) and cell.strip():

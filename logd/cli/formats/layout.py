@@ -51,6 +51,15 @@ class Layout(NamedTuple):
     def convincing(self) -> bool:
         return self.header.filled > 1 and any(self.agreeing)
 
+    @property
+    def units(self) -> Row | None:
+        """The row below the header, if all that it has is words above columns of numbers."""
+        if len(self.below) < 3 or self.below[0].datum:
+            return None
+        columns = zip(*(row.cells for row in self.below), strict=False)
+        under = [cell for unit, *cells in columns if unit for cell in cells if cell]
+        return self.below[0] if under and all(map(_NUMBER_OR_TIME.fullmatch, under)) else None
+
 
 def find_layouts(
     lines: list[bytes], fields: Sequence[str] = (), separator: str | None = None, header_line: int | None = None

@@ -31,6 +31,8 @@ def entries(source: Source, rules: Rules) -> Iterator[Entry]:
     spaced = _spaced(sample[layout.header.first - 1], layout.separator)
     rows = Rows(source, chain([Block(1, sample, True)], blocks), layout.header.first, layout.separator, spaced)
     columns = _columns(layout, rows, rules)
+    if (units := layout.units) is not None and source.from_line < units.first:
+        raise BadLine(units.first, "looks like units, and not like data. If it is data, leave it as it is.", units.last)
     start = max(source.from_line, rows.last + 1)
     held: tuple[int, int, list[str]] | None = None  # totals, unless another row follows
     while (cells := _next_row(rows, columns, held is not None)) is not None:
@@ -73,7 +75,7 @@ def _columns(layout: Layout, rows: Rows, rules: Rules) -> Columns:
                 f"should name the columns, but has {header.datum[:80]!r}. If the names are on line N, even this one, "
                 "add --header-line N. If there are none, add --columns NAME,NAME,..."
             )
-        usual = max(len(header.cells), min([len(row.cells) for row in layout.below] or [0]))
+        usual = min([len(row.cells) for row in layout.below] or [0])
         columns = Columns(rules.columns or names, 0 if headless else header.first, layout.separator, usual, rules)
     except Invalid as error:
         raise BadLine(header.first, str(error)) from None
