@@ -102,6 +102,11 @@ def to_datetime(timestamp: int) -> datetime:
     return EPOCH + MILLISECOND * timestamp
 
 
+def to_milliseconds(time: datetime) -> int:
+    since = time - EPOCH
+    return since.days * 86_400_000 + since.seconds * 1000 + since.microseconds // 1000
+
+
 def format_time(timestamp: int) -> str:
     """ISO 8601 in UTC, put together from parts since `read --json` does it for every record."""
     day, minutes, milliseconds = _format_day(timestamp // 86_400_000), timestamp // 60_000, timestamp % 1000

@@ -37,12 +37,28 @@ def show_json(result: msgspec.Struct, **totals: object) -> None:
 
 def write(lines: list[bytes]) -> None:
     """When this returns, the lines have left the process: byte for byte, unless they went to a terminal."""
+    if _to_terminal():
+        lines = [visible(line.decode(errors="backslashreplace")).encode() for line in lines]
+    _flush(b"\n".join([*lines, b""]))
+
+
+def write_joined(lines: bytes) -> None:
+    """As `write`, for lines that each end at their only line feed."""
+    if _to_terminal():
+        write(lines.split(b"\n")[:-1])
+    else:
+        _flush(lines)
+
+
+def _to_terminal() -> bool:
     if sys.stdout is None:
         raise Error("Standard output is closed, so there is nowhere to print.")
-    if sys.stdout.isatty():
-        lines = [visible(line.decode(errors="backslashreplace")).encode() for line in lines]
+    return sys.stdout.isatty()
+
+
+def _flush(data: bytes) -> None:
     try:
-        unwritten = memoryview(b"\n".join([*lines, b""]))
+        unwritten = memoryview(data)
         while unwritten:  # under PYTHONUNBUFFERED, a signal cuts a write short
             unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
         sys.stdout.buffer.flush()

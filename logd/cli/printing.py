@@ -1,12 +1,12 @@
-"""Writing out what a reader or a consumer gets."""
+"""Writing out what a reader or a consumer gets. Compiled."""
 
 import os
 
-from logd import Reader
 from logd.cli.formats import envelope
 from logd.cli.interrupts import stopping_with
-from logd.cli.output import write
+from logd.cli.output import write, write_joined
 from logd.cli.progress import Bar
+from logd.client.blocking import Reader
 from logd.protocol.units import count_of
 
 
@@ -18,7 +18,10 @@ def print_records(records: Reader, as_json: bool, follow: bool) -> int:
         Bar("Reading", total, wanted=not follow and not os.isatty(1)) as bar,
     ):
         for batch in records.batches():
-            write(envelope.encode_all(batch) if as_json else [each.value or b"" for each in batch])
+            if as_json:
+                write_joined(envelope.encode(batch))
+            else:
+                write([each.value or b"" for each in batch])
             printed += len(batch)
             bar.update(total - records.remaining, count_of(printed, "record"))
     if interrupted.is_set() and not follow:  # a signal is how a follower is meant to end

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from logd.protocol.errors import Invalid
-from segments.record import EPOCH, MAX_TIME, MILLISECOND, MIN_TIME
+from segments.record import MAX_TIME, MIN_TIME, to_milliseconds
 from segments.record import format_time as format_time
 
 Duration = str | float | timedelta
@@ -71,7 +71,7 @@ def to_timestamp(time: object) -> int:
     if not isinstance(time, datetime):
         raise Invalid(f"A time must be a datetime, not {type(time).__name__}.")
     try:
-        timestamp = (time - EPOCH) // MILLISECOND
+        timestamp = to_milliseconds(time)
     except TypeError:
         raise Invalid(f"The time {time} has no zone. Give it one, as in datetime.now(UTC).") from None
     if not MIN_TIME <= timestamp <= MAX_TIME:

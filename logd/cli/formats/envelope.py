@@ -1,10 +1,9 @@
 """A whole record as one line of JSON: what --json prints, and what --format envelope reads. Compiled."""
 
 from collections.abc import Iterator
-from typing import Final
+from typing import Any, Final
 
 import msgspec
-from msgspec import UnsetType
 
 from logd.cli.formats.entry import Entry, Rules
 from logd.cli.formats.envelope_schema import Envelope
@@ -17,32 +16,26 @@ from segments.record import Record, format_time
 EXPANSION: Final = 7  # JSON spells a control character in six bytes, and the names around the record take some too
 
 _UNSET: Final = msgspec.UNSET
-_NO_HEADERS: Final[dict[str, str | None]] = {}
-_encode: Final = msgspec.json.Encoder().encode
+_NO_HEADERS: Final[tuple[Any, Any]] = {}, _UNSET
+_encode_lines: Final = msgspec.json.Encoder().encode_lines
 _decode: Final = msgspec.json.Decoder(Envelope).decode
 
 
-def encode_all(records: list[Record]) -> list[bytes]:
-    return [encode(record) for record in records]
-
-
-def encode(record: Record) -> bytes:
-    key, binary_key = _either(record.key)
-    value, binary_value = _either(record.value)
-    headers = _text_headers(record.header_pairs) if record.packed_headers else _NO_HEADERS
-    envelope = Envelope(
-        record.topic,
-        record.partition,
-        record.offset,
-        format_time(record.timestamp),
-        key,
-        binary_key,
-        value,
-        binary_value,
-        _UNSET if headers is None else headers,
-        record.header_pairs if headers is None else _UNSET,
-    )
-    return _encode(envelope)
+def encode(records: list[Record]) -> bytes:
+    """A line for each."""
+    envelopes: list[object] = []
+    timestamp, time = 0, format_time(0)
+    for record in records:
+        if record.timestamp != timestamp:  # neighbours often share their millisecond
+            timestamp, time = record.timestamp, format_time(record.timestamp)
+        key, binary_key = _either(record.key)
+        value, binary_value = _either(record.value)
+        headers, binary_headers = _either_headers(record.header_pairs) if record.packed_headers else _NO_HEADERS
+        topic, partition, offset = record.topic, record.partition, record.offset
+        envelopes.append(
+            Envelope(topic, partition, offset, time, key, binary_key, value, binary_value, headers, binary_headers)
+        )
+    return _encode_lines(envelopes)
 
 
 def entries(source: Source, rules: Rules) -> Iterator[Entry]:
@@ -61,7 +54,8 @@ def entries(source: Source, rules: Rules) -> Iterator[Entry]:
             yield entry
 
 
-def _either(data: bytes | None) -> tuple[str | UnsetType | None, bytes | UnsetType]:
+def _either(data: bytes | None) -> tuple[Any, Any]:
+    """A field and its _base64 twin. As Any, they cost compiled code no check of their types."""
     if data is None:
         return None, _UNSET
     try:
@@ -70,12 +64,12 @@ def _either(data: bytes | None) -> tuple[str | UnsetType | None, bytes | UnsetTy
         return _UNSET, data
 
 
-def _text_headers(pairs: list[tuple[bytes, bytes | None]]) -> dict[str, str | None] | None:
+def _either_headers(pairs: list[tuple[bytes, bytes | None]]) -> tuple[Any, Any]:
     try:
         headers = {name.decode(): None if value is None else value.decode() for name, value in pairs}
     except UnicodeDecodeError:
-        return None
-    return headers if len(headers) == len(pairs) else None
+        return _UNSET, pairs
+    return (headers, _UNSET) if len(headers) == len(pairs) else (_UNSET, pairs)
 
 
 def _entry(number: int, envelope: Envelope, rules: Rules) -> Entry:

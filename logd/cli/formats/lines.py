@@ -18,6 +18,7 @@ _members: Final = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode  # values 
 _string: Final = msgspec.json.Decoder(str).decode
 
 _QUOTE: Final = ord('"')
+_BACKSLASH: Final = ord("\\")
 _BRACE: Final = ord("{")
 _OTHER_KINDS: Final = {ord("n"): "null", ord("t"): "true", ord("f"): "false", ord("["): "a list", _BRACE: "an object"}
 _DOCUMENT: Final = re.compile(rb"\s*(\[\s*\{|[\[{]\s*$)")
@@ -69,7 +70,7 @@ def _text(members: dict[str, msgspec.Raw], field: str) -> bytes:
     """A string's content, or a number's own digits: 1.50 and 1.5 are different keys."""
     spelling = bytes(_member(members, field, ""))
     if spelling[0] == _QUOTE:
-        return _string(spelling).encode() if spelling.find(b"\\") >= 0 else spelling[1:-1]
+        return _string(spelling).encode() if _BACKSLASH in spelling else spelling[1:-1]
     if spelling[0] in _OTHER_KINDS:
         raise Invalid(f'cannot be used: "{field}" is {_OTHER_KINDS[spelling[0]]}, and must be text or a number.')
     return spelling
