@@ -8,10 +8,12 @@ import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from segments.errors import Unusable
+from segments.errors import InUse, Unusable
 from segments.header import SIZE, header
 
+LOCK = "lock"
 RESERVE = "reserve"
 SECTOR = 4096
 
@@ -27,11 +29,30 @@ def is_exhausted(error: OSError) -> bool:
     return is_full(error) or error.errno in (errno.EMFILE, errno.ENFILE)
 
 
+class Holder(NamedTuple):
+    """Who took a folder's lock last."""
+
+    process: int
+    program: str  # empty unless the broker runs inside a program
+
+    def __str__(self) -> str:
+        return f'the program "{self.program}" (process {self.process})' if self.program else f"process {self.process}"
+
+
+def holder_of(folder: str | os.PathLike[str]) -> Holder:
+    content = b""
+    with suppress(OSError):
+        content = Path(folder, LOCK).read_bytes()[SIZE:]
+    return Holder(int.from_bytes(content[:4]), content[4:].decode(errors="replace"))
+
+
 class Disk:
     """A real folder. Files are opened for each call, so their number is not bounded by descriptors."""
 
-    def __init__(self, root: str | os.PathLike[str]) -> None:
+    def __init__(self, root: str | os.PathLike[str], program: str = "") -> None:
         self.root = os.path.abspath(root)
+        self._program = program
+        self._locked_by: int | None = None
         self._kept: dict[str, int] = {}
         self._aligned = memoryview(mmap.mmap(-1, _DIRECT_WRITE))
 
@@ -40,16 +61,19 @@ class Disk:
 
     def lock(self) -> None:
         """Create the folder if need be, and hold it until `close` or the end of the process."""
+        if LOCK in self._kept:
+            return
         os.makedirs(self.root, mode=0o700, exist_ok=True)
-        self._kept["lock"] = self._open("lock")
+        lock = self._kept[LOCK] = self._open(LOCK)
         try:
-            fcntl.flock(self._kept["lock"], fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            holder = int.from_bytes(self.read("lock", SIZE, 4))
-            raise Unusable(
-                f"Another broker (process {holder}) is using {self.root}. Stop it, or choose another folder."
-            ) from None
-        self.write("lock", 0, header("lock") + os.getpid().to_bytes(4))
+            os.close(self._kept.pop(LOCK))
+            raise self._in_use() from None
+        self._locked_by = os.getpid()
+        content = header("lock") + os.getpid().to_bytes(4) + self._program.encode()
+        self.write(LOCK, 0, content)
+        os.ftruncate(lock, len(content))
 
     def keep_open(self, name: str) -> None:
         """Make a file's writes of whole sectors quick: they need no opening, and pass the cache by if they can.
@@ -62,6 +86,10 @@ class Disk:
                 fcntl.fcntl(self._kept[name], fcntl.F_SETFL, os.O_DIRECT)
 
     def close(self) -> None:
+        """Closing is not enough to unlock while a new child has yet to close its copy. A child only closes."""
+        if self._locked_by == os.getpid():
+            fcntl.flock(self._kept[LOCK], fcntl.LOCK_UN)
+        self._locked_by = None
         while self._kept:
             os.close(self._kept.popitem()[1])
 
@@ -130,6 +158,7 @@ class Disk:
         os.makedirs(self.path(name), mode=0o700, exist_ok=True)
 
     def rename(self, name: str, to: str) -> None:
+        self._check_held()
         os.replace(self.path(name), self.path(to))
 
     def remove(self, name: str) -> None:
@@ -150,8 +179,32 @@ class Disk:
 
     def space(self) -> tuple[int, int]:
         """The file system's free and total bytes."""
+        self._check_held()
         usage = shutil.disk_usage(self.root)
         return usage.free, usage.total
+
+    def _held(self) -> bool:
+        """Whether this process has the lock of the folder that is now at this path."""
+        try:
+            return self._locked_by == os.getpid() and os.path.samestat(
+                os.fstat(self._kept[LOCK]), os.stat(self.path(LOCK))
+            )
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
+    def _check_held(self) -> None:
+        """A new folder at this path has a lock of its own, and may have a broker of its own."""
+        if self._locked_by and not self._held():
+            raise Unusable(f"{self.root} was deleted or moved while in use. Put it back, or start a new log.")
+
+    def _in_use(self) -> InUse:
+        holder = holder_of(self.root)
+        if holder.program:
+            return InUse(
+                f"{self.root} is hosted by {holder} through a file: URL. Reach it with --url file:{self.root}, or "
+                "stop the programs that use it and start this first: they will then share this broker."
+            )
+        return InUse(f"Another broker ({holder}) is using {self.root}. Stop it, or choose another folder.")
 
     def _open(self, name: str) -> int:
         return os.open(self.path(name), os.O_RDWR | os.O_CREAT, 0o600)

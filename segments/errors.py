@@ -13,6 +13,10 @@ class Unusable(Error):
     """The data folder cannot be opened, or can no longer be trusted."""
 
 
+class InUse(Unusable):
+    """Another broker holds the data folder's lock."""
+
+
 class Damaged(Error):
     """The records from offset `first` up to `end` cannot be read: they fail their checksum, or are gone."""
 
@@ -20,3 +24,17 @@ class Damaged(Error):
         super().__init__(f"Offsets {first} to {end - 1} are damaged.")
         self.first = first
         self.end = end
+
+
+def unusable(folder: object, error: OSError) -> Unusable:
+    return Unusable(f"Cannot use the data folder {folder}: {error.strerror or error}. Fix that, or choose another.")
+
+
+def as_error(error: BaseException, folder: object) -> Error | None:
+    """What ended the use of a folder, as one sentence. None if it was a fault in the program."""
+    if isinstance(error, BaseExceptionGroup):
+        errors = [as_error(each, folder) for each in error.exceptions]
+        return errors[0] if all(errors) else None
+    if isinstance(error, OSError):
+        return unusable(folder, error)
+    return error if isinstance(error, Error) else None

@@ -80,7 +80,7 @@ class VirtualBroker:
     async def _serve(self, ready):
         self._token, self._stopping = trio.lowlevel.current_trio_token(), trio.Event()
         with trio.CancelScope() as self._scope, self._listener.dup() as listener:
-            async with open_server(Shard(self.disk), listener, lambda: self.now):
+            async with open_server(Shard(self.disk), [listener], lambda: self.now):
                 ready.set()
                 await self._stopping.wait()
 

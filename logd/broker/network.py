@@ -7,11 +7,13 @@ import selectors
 import socket
 from collections.abc import Callable
 from time import perf_counter
-from typing import Final, Protocol
+from typing import Any, Final, Protocol
 
 import trio
 
+from logd.broker import forks
 from logd.broker.broker import Broker
+from logd.broker.shared import widen
 from logd.protocol.addresses import Address
 from logd.protocol.errors import Error
 from logd.state.shard import logger
@@ -40,6 +42,9 @@ class Conversation(Protocol):
     def ready(self) -> bool:
         """Whether there is room for another request."""
 
+    def take_leave(self) -> None:
+        """Serve nothing more, and tell the client so."""
+
     def ended(self) -> None: ...
 
 
@@ -59,11 +64,18 @@ def listen(address: Address) -> socket.socket:
 
 
 class Network:
-    def __init__(self, broker: Broker) -> None:
+    """`guest` is given where the broker shares its process with a program, and is called before each turn.
+
+    Such a network never spins, which would keep the GIL from the very thread whose request it is waiting for.
+    """
+
+    def __init__(self, broker: Broker, guest: Callable[[], None] | None = None) -> None:
         self.broker = broker
         self.selector = selectors.DefaultSelector()
         self.connections: set[Connection] = set()
         self.spin_after = 0.0
+        self._guest = guest
+        self._leaving = False
         self._brisk = False
         self._resting: list[selectors.SelectorKey] = []
 
@@ -77,6 +89,8 @@ class Network:
         try:
             while True:
                 await trio.lowlevel.wait_readable(selector.fileno())
+                if self._guest:
+                    self._guest()
                 self._take_turn()
                 if broker.keeper.behind:
                     await broker.keeper.catch_up()
@@ -84,6 +98,13 @@ class Network:
             for connection in self.connections:
                 connection.abandon()
             selector.close()
+
+    async def take_leave(self) -> None:
+        """Send every reply that is owed, so that clients know what to ask the next broker again."""
+        self._leaving = True
+        for connection in list(self.connections):
+            connection.conversation.take_leave()
+        await self.broker.commits.durable()
 
     def _take_turn(self) -> None:
         broker, ends = self.broker, perf_counter() + _TURN_SECONDS
@@ -102,7 +123,7 @@ class Network:
             if ready := self.selector.select(0):
                 return ready
         ready = self.selector.select(_LINGER_SECONDS)
-        self._brisk = perf_counter() < began + _SPIN_SECONDS
+        self._brisk = self._guest is None and perf_counter() < began + _SPIN_SECONDS
         return ready
 
     def release(self, connection: "Connection") -> None:
@@ -113,20 +134,33 @@ class Network:
 
     def _accept(self, listener: socket.socket, converse: Callable[["Connection"], Conversation]) -> None:
         try:
-            sock, address = listener.accept()
-            self.connections.add(Connection(self, sock, Address(*address[:2]), converse))
+            with forks.postponed:
+                sock, address = listener.accept()
+                forks.close_in_children(sock)
+            connection = Connection(self, sock, _set_up(sock, address), converse)
+            self.connections.add(connection)
+            if self._leaving:
+                connection.conversation.take_leave()
         except OSError as error:
             if error.errno in (errno.EMFILE, errno.ENFILE) and self.connections:
                 logger.error("Out of file descriptors: no connection is accepted until one closes.")
                 self._resting.append(self.selector.unregister(listener))
 
 
+def _set_up(sock: socket.socket, address: Any) -> str:
+    """Returns what to call the other end."""
+    sock.setblocking(False)
+    if sock.family == socket.AF_UNIX:
+        widen(sock)
+        return "the folder's socket"
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return str(Address(*address[:2]))
+
+
 class Connection:
     def __init__(
-        self, network: Network, sock: socket.socket, address: Address, converse: Callable[["Connection"], Conversation]
+        self, network: Network, sock: socket.socket, address: str, converse: Callable[["Connection"], Conversation]
     ) -> None:
-        sock.setblocking(False)
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.address = address
         self.closed = False
         self.unsent = 0  # held for a sync, or waiting for the client to read
@@ -136,7 +170,7 @@ class Connection:
         self._out = bytearray()
         self._events = 0
         self._paused = False
-        self._conversation = converse(self)
+        self.conversation = converse(self)
         self._watch()
 
     def send(self, data: bytes) -> None:
@@ -152,7 +186,7 @@ class Connection:
             self._watch()
             self._socket.close()
             self._network.release(self)
-            self._conversation.ended()
+            self.conversation.ended()
 
     def abandon(self) -> None:
         """Close because the broker is stopping. The members on this connection stay in their groups."""
@@ -165,10 +199,10 @@ class Connection:
         try:
             if self._out:
                 del self._out[: self._write(self._out)]
-            if events & selectors.EVENT_READ and not (data := self._socket.recv(self._conversation.appetite)):
+            if events & selectors.EVENT_READ and not (data := self._socket.recv(self.conversation.appetite)):
                 raise ConnectionResetError
-            self._conversation.received(data)
-            self._paused = not self._conversation.ready
+            self.conversation.received(data)
+            self._paused = not self.conversation.ready
             self._watch()
         except BlockingIOError:
             pass
@@ -204,7 +238,7 @@ class Connection:
         if not self.closed:
             if not self._paused:
                 events |= selectors.EVENT_READ
-            if self._out or (self._paused and self._conversation.ready):
+            if self._out or (self._paused and self.conversation.ready):
                 events |= selectors.EVENT_WRITE
         if events != self._events:
             if self._events:

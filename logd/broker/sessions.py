@@ -1,5 +1,6 @@
 """Which members are still there. A member leaves when its connection closes or it falls silent."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from logd.broker.calls import Peer
@@ -8,6 +9,13 @@ from logd.state import members
 from logd.state.shard import Shard
 
 RETURN_SECONDS = 3  # after a restart, for members to reconnect and go on where they were
+
+
+def drop_members(shard: Shard, has_ended: Callable[[str], bool]) -> None:
+    """Before serving: members that are known not to return are not waited for."""
+    for group in list(shard.state.groups.values()):
+        for id in list(filter(has_ended, group.members)):
+            members.remove(shard, group.name, id, "its process ended")
 
 
 @dataclass

@@ -10,6 +10,7 @@ import click
 from click.shell_completion import CompletionItem
 
 import logd
+from logd.cli.connection import missing_folder
 from logd.protocol.addresses import parse_address, parse_url
 from logd.protocol.errors import Error, Invalid
 from logd.protocol.names import COMMAND_LINE, check_name
@@ -42,7 +43,9 @@ class Name(Checked):
 
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
         try:
-            with logd.connect(ctx.params.get("url"), name=COMMAND_LINE, timeout=_COMPLETION_SECONDS) as log:
+            if missing_folder(url := ctx.params.get("url")):
+                return []
+            with logd.connect(url, name=COMMAND_LINE, timeout=_COMPLETION_SECONDS) as log:
                 names = [each.name for each in (log.topics() if self.name == "topic" else log.groups())]
         except Error:
             return []

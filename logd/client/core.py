@@ -7,6 +7,7 @@ from weakref import WeakSet
 
 from logd.client.feed import Feed
 from logd.client.outbox import Outbox
+from logd.client.route import Route, TcpRoute
 from logd.client.session import SILENCE_SECONDS, Flow, Session
 from logd.protocol.addresses import parse_url
 from logd.protocol.errors import Error, Invalid, Unavailable
@@ -14,6 +15,7 @@ from logd.protocol.names import as_name, check_name
 from logd.protocol.units import Duration, parse_duration
 
 _STARTING_SECONDS = 2  # how long a broker that is not listening yet is waited for
+_RELEASE_SECONDS = 0.001
 
 
 def seconds(timeout: Duration) -> float:
@@ -22,12 +24,20 @@ def seconds(timeout: Duration) -> float:
     return milliseconds / 1000
 
 
+def _route(url: str | None) -> Route:
+    where = parse_url(url)
+    if isinstance(where, Path):
+        from logd.embedded.route import FolderRoute
+
+        return FolderRoute(where)
+    return TcpRoute(where)
+
+
 class Core:
     def __init__(self, url: str | None, name: str | None, timeout: Duration) -> None:
-        self.addresses = parse_url(url)
+        route = _route(url)
         name = as_name(Path(sys.argv[0]).stem or "python") if name is None else check_name("client", name)
-        where = f"logd://{','.join(map(str, self.addresses))}"
-        self.session = Session(name, seconds(timeout), where, time.monotonic)
+        self.session = Session(name, seconds(timeout), route, time.monotonic)
         self.feeds: WeakSet[Feed] = WeakSet()
         self.producers: list[Outbox] = []
         self._outboxes: dict[str, Outbox] = {}
@@ -42,11 +52,16 @@ class Core:
     def connect(self) -> Flow[None]:
         session = self.session
         try:
-            yield from session.greet(min(session.timeout, _STARTING_SECONDS))
-        except Unavailable:
-            if session.trouble or session.timeout <= _STARTING_SECONDS:
-                raise
-            yield from session.greet(min(session.timeout, SILENCE_SECONDS))  # it listens, and may be recovering
+            try:
+                yield from session.greet(min(session.timeout, _STARTING_SECONDS))
+            except Unavailable:
+                if session.obstacle or session.timeout <= _STARTING_SECONDS:
+                    raise
+                if not session.route.promising(session.trouble):
+                    raise
+                yield from session.greet(min(session.timeout, SILENCE_SECONDS))
+        except Unavailable as error:
+            raise session.obstacle or error from None
 
     def open_producer(self, outbox: Outbox) -> Flow[None]:
         yield from outbox.prepare()
@@ -94,5 +109,7 @@ class Core:
                 yield from flow
             except Error as error:
                 failures.append(error)
+        while not self.session.route.release() and not self.session.closed:
+            yield self.session.pause(_RELEASE_SECONDS)
         if failures:
             raise failures[0]

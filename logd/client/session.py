@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Generator
 from typing import Any, Final, Generic, TypeVar
 
+from logd.client.route import Route
 from logd.protocol.errors import Error, Invalid, Unavailable
 from logd.protocol.frames import MAX_FRAME, VERSION, FrameReader, pack_request, unpack_reply, unpack_result
 from logd.protocol.operations import Hello, Request
@@ -51,24 +52,28 @@ class Call(Pending[T]):
     frame: bytes
     wait: float
     due: float  # when the reply should have come, on the present connection
+    undone = False  # the broker stopped, and said that it had not acted on this
 
 
 class Session:
     """Calls that are unanswered when a connection ends are sent again, in order, on the next."""
 
-    def __init__(self, name: str, timeout: float, where: str, clock: Callable[[], float]) -> None:
+    def __init__(self, name: str, timeout: float, route: Route, clock: Callable[[], float]) -> None:
         self.name = name
         self.timeout = timeout
-        self.where = where
+        self.route = route
+        self.where = route.url
         self.clock = clock
-        self.outgoing: list[bytes] = []
+        self.outgoing: list[bytes | memoryview] = []
         self.calls: dict[int, Call[Any]] = {}
         self.alarm = math.inf  # when `tick` should next be called
         self.connected = False
         self.trouble: str | None = None  # why the last connection ended, until another works
+        self.obstacle: Error | None = None  # why no broker can answer, as of the last try to connect
         self.closed = False
         self._hello = Hello(VERSION, name)
         self._timers: dict[Pending[Any], None] = {}
+        self._pauses: list[Pending[None]] = []
         self.frames = FrameReader(_MAX_REPLY)
         self._last_id = 1  # each connection's greeting is 1
         self._heard = 0.0
@@ -99,14 +104,18 @@ class Session:
         return call
 
     def ask(self, request: Request[T]) -> Flow[T]:
-        if not request.repeatable:
-            yield from self.greet()  # it gets one try, which a connection that ended unnoticed must not use up
-        call = self.call(request)
-        try:
-            yield call
-        finally:
-            self.cancel(call)
-        return call.result()
+        while True:
+            if not request.repeatable:
+                yield from self.greet()  # it gets one try, which a connection that ended unnoticed must not use up
+                if not self.connected:
+                    continue
+            call = self.call(request)
+            try:
+                yield call
+            finally:
+                self.cancel(call)
+            if not call.undone:
+                return call.result()
 
     def greet(self, timeout: float | None = None) -> Flow[str]:
         call = self.call(self._hello, timeout=timeout)
@@ -120,6 +129,11 @@ class Session:
         self.alarm = min(self.alarm, timer.deadline)
         return timer
 
+    def pause(self, seconds: float) -> Pending[None]:
+        """A timer to wait for. Closing ends it early."""
+        self._pauses.append(self.after(seconds, self._pauses.remove))
+        return self._pauses[-1]
+
     def cancel(self, pending: Pending[Any] | None) -> None:
         """Forget a call or a timer. The broker may still act on the call."""
         if isinstance(pending, Call):
@@ -129,7 +143,7 @@ class Session:
 
     def begin(self) -> None:
         """A connection is being made."""
-        self.connected, self._heard = True, self.clock()
+        self.connected, self.obstacle, self._heard = True, None, self.clock()
         self.frames = FrameReader(_MAX_REPLY)
         self.outgoing = [pack_request(1, 0, self._hello)]
         for call in self.calls.values():
@@ -139,11 +153,17 @@ class Session:
     def end(self, trouble: str) -> None:
         """The connection has ended, or could not be made."""
         sent = [call for call in self.calls.values() if self.connected and not call.request.repeatable]
-        self.connected, self.trouble = False, trouble
+        self.connected, self.trouble, self.obstacle = False, trouble, None
         self.outgoing.clear()
         for call in sent:
             message = f"The connection to {self.where} ended before the reply. Check whether this took effect."
             self._finish(call, None, Unavailable(message))
+
+    def give_up(self, obstacle: Error) -> None:
+        """Fail every call now, since waiting would not help."""
+        self.obstacle = obstacle
+        for call in list(self.calls.values()):
+            self._finish(call, None, self.unavailable())
 
     def receive(self, data: bytes) -> None:
         """Raises Invalid if the connection cannot go on."""
@@ -153,6 +173,8 @@ class Session:
             reply = unpack_reply(body)
             error = reply.failure.error() if reply.failure else None
             if reply.id == 0:
+                for unanswered in self.calls.values():
+                    unanswered.undone = isinstance(error, Unavailable) and not unanswered.request.repeatable
                 raise Invalid(str(error))
             self.trouble = None
             if call := self.calls.get(reply.id):
@@ -179,14 +201,14 @@ class Session:
         self.alarm = min(self.alarm, *deadlines, now + _CHECK_SECONDS if self.calls else math.inf)
 
     def unavailable(self) -> Unavailable:
-        if self.trouble:
-            return Unavailable(f"No broker answers at {self.where} ({self.trouble}). Start one with: logd serve")
-        return Unavailable(f"The broker at {self.where} did not answer in time. Check that it is running.")
+        return Unavailable(str(self.obstacle) if self.obstacle else self.route.explain(self.trouble))
 
     def close(self) -> None:
         self.closed = True
         self.outgoing.clear()
         self._timers.clear()
+        for pause in self._pauses.copy():
+            pause.finish()
         for call in list(self.calls.values()):
             self._finish(call, None, Error("The client was closed before the broker answered."))
 

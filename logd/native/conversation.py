@@ -6,7 +6,7 @@ from typing import Final
 from logd.broker.broker import Broker
 from logd.broker.network import MAX_UNSENT, Connection
 from logd.protocol import frames
-from logd.protocol.errors import Invalid
+from logd.protocol.errors import Invalid, Unavailable
 from logd.protocol.frames import BadRequest, Body, FrameReader, pack_reply, unpack_request
 from logd.protocol.names import as_name
 from logd.protocol.operations import Hello
@@ -26,10 +26,11 @@ class NativeConversation:
         self._costs: dict[int, int] = {}
         self._unanswered = 0
         self._refused = False
+        self._left = False
 
     @property
     def closed(self) -> bool:
-        return self._connection.closed
+        return self._connection.closed or self._left
 
     @property
     def congested(self) -> bool:
@@ -59,8 +60,13 @@ class NativeConversation:
         del self._costs[id]
         self._connection.send(pack_reply(id, result))
 
+    def take_leave(self) -> None:
+        self._refused = self._left = True
+        self._connection.send(pack_reply(0, Unavailable("it is stopping")))
+
     def ended(self) -> None:
-        self._broker.sessions.closed(self)
+        if not self._left:  # or else its members are on their way to the next broker
+            self._broker.sessions.closed(self)
 
     def _serve(self, body: Body) -> None:
         try:

@@ -2,8 +2,9 @@
 
 import os
 import re
+from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from logd.protocol.errors import Invalid
 
@@ -31,10 +32,26 @@ def parse_address(text: str) -> Address:
     raise Invalid(f"{text!r:.80} is not an address. Write it as host:port, such as {HOST}:{PORT}.")
 
 
-def parse_url(url: str | None) -> list[Address]:
-    """The addresses of `url`, else of LOGD_URL, else the default."""
+def parse_url(url: str | None) -> list[Address] | Path:
+    """The addresses or the folder of `url`, else of LOGD_URL, else the default."""
     url = url or os.environ.get("LOGD_URL") or f"logd://{HOST}:{PORT}"
+    if url.lstrip().lower().startswith("file:"):
+        return _parse_folder(url.partition(":")[2])
     scheme, _, addresses = url.strip().partition("://")
     if scheme.lower() != "logd":
-        raise Invalid(f"{url!r:.80} is not a broker's URL. Write it as logd://host:port.")
+        raise Invalid(f"{url!r:.80} is not a broker's URL. Write it as logd://host:port, or as file:DIR for a folder.")
     return [parse_address(each.strip()) for each in addresses.rstrip("/").split(",")]
+
+
+def _parse_folder(text: str) -> Path:
+    """A path as it stands, or after "//" as `Path.as_uri` writes it. The result does not depend on a later chdir."""
+    path = text
+    if text.startswith("//"):
+        uri = re.fullmatch(r"//(?:localhost)?(/.*)", text)
+        path = unquote(uri[1], errors="surrogateescape") if uri else ""
+    if not path.strip() or re.search(r"[\0-\x1f]", path):
+        raise Invalid(f"{'file:' + text!r:.80} names no folder. Write it as file:relative/path or file:/absolute/path.")
+    try:
+        return Path(os.path.realpath(os.path.expanduser(path)))
+    except OSError:
+        raise Invalid(f"file:{text} is relative to a folder that no longer exists. Give the whole path.") from None

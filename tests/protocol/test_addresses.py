@@ -33,11 +33,27 @@ def test_the_url_is_the_argument_else_the_environment_else_the_default(monkeypat
     assert parse_url("logd://localhost:2/") == [("localhost", 2)]
 
 
+def test_only_a_file_url_with_two_slashes_has_escapes(tmp_path):
+    assert parse_url(f"file://localhost{tmp_path}/a%20b") == tmp_path / "a b"
+    assert parse_url(f"file:{tmp_path}/a%20b#?") == tmp_path / "a%20b#?"
+
+
 def test_a_url_may_list_several_brokers():
     assert parse_url("logd://localhost:1, [::1]:2") == [("localhost", 1), ("::1", 2)]
 
 
-@pytest.mark.parametrize("url", ["localhost:7420", "http://localhost:7420", "logd://", "logd://localhost:1,"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "localhost:7420",
+        "http://localhost:7420",
+        "logd://",
+        "logd://localhost:1,",
+        "file:",
+        "file://data/log",
+        "file:data\r",
+    ],
+)
 def test_a_malformed_url_is_refused(url):
     with pytest.raises(logd.Invalid, match="Write it as"):
         parse_url(url)

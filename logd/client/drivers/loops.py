@@ -52,7 +52,8 @@ class AsyncioLoop:
 
 
 def running_loop() -> Loop:
-    if (trio := sys.modules.get("trio")) and trio.lowlevel.in_trio_task():
+    lowlevel = getattr(sys.modules.get("trio"), "lowlevel", None)  # a host's thread may be in the middle of the import
+    if lowlevel and lowlevel.in_trio_task():
         from logd.client.drivers.trio_loop import TrioLoop
 
         return TrioLoop()
@@ -63,7 +64,7 @@ class LoopDriver:
     def __init__(self, core: Core) -> None:
         self.loop = running_loop()
         self._session = core.session
-        self._link = Link(core.session, core.addresses, self._unwatch)
+        self._link = Link(core.session, self._unwatch)
         self._reading: Cancel | None = None
         self._writing: Cancel | None = None
         self._timer: Cancel | None = None

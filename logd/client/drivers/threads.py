@@ -26,7 +26,7 @@ class ThreadDriver:
     def __init__(self, core: Core) -> None:
         self.lock = Lock()  # guards the core and the link
         self._session = core.session
-        self._link = Link(core.session, core.addresses, self.poke)
+        self._link = Link(core.session, self.poke)
         self._polling = False
         self._followers = 0
         self._busy = False  # whether a call has ended since the background thread last looked in

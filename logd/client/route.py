@@ -1,0 +1,88 @@
+"""How a client reaches its broker."""
+
+import errno
+import os
+import socket
+import threading
+from collections import deque
+from itertools import cycle
+from typing import Any, Protocol
+
+from logd.protocol.addresses import Address
+
+
+class Route(Protocol):
+    """Nothing here blocks, and nothing is opened before the first `dial`."""
+
+    url: str
+
+    def dial(self) -> socket.socket | None:
+        """A socket that is connected or connecting, or None if it is worth asking again in a moment.
+
+        An OSError is worth another try. An Error is why no broker can answer.
+        """
+
+    def promising(self, trouble: str | None) -> bool:
+        """Whether a broker that has not answered yet may still be starting."""
+
+    def explain(self, trouble: str | None) -> str:
+        """Why no answer came, and what to do. `trouble` is what ended the last connection."""
+
+    def release(self) -> bool:
+        """Give up whatever is held. Call it again until it says that this is done."""
+
+
+class TcpRoute:
+    """Tries each address in turn."""
+
+    def __init__(self, addresses: list[Address]) -> None:
+        self.url = f"logd://{','.join(map(str, addresses))}"
+        self._addresses = cycle(addresses)
+        self._candidates: deque[Any] = deque()  # resolved addresses, or the error of resolving
+        self._resolver: threading.Thread | None = None
+
+    def dial(self) -> socket.socket | None:
+        if not self._candidates:
+            self._resolve()
+        if not self._candidates:
+            return None
+        candidate = self._candidates.popleft()
+        if isinstance(candidate, OSError):
+            raise candidate
+        sock = socket.socket(*candidate[:3])
+        try:
+            sock.setblocking(False)
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if (code := sock.connect_ex(candidate[4])) not in (0, errno.EINPROGRESS):
+                raise OSError(code, os.strerror(code))
+        except OSError:
+            sock.close()
+            raise
+        return sock
+
+    def promising(self, trouble: str | None) -> bool:
+        return not trouble  # it listens, and may be recovering
+
+    def explain(self, trouble: str | None) -> str:
+        if trouble:
+            return f"No broker answers at {self.url} ({trouble}). Start one with: logd serve"
+        return f"The broker at {self.url} did not answer in time. Check that it is running."
+
+    def release(self) -> bool:
+        return True
+
+    def _resolve(self) -> None:
+        """Looking up a name can block, so a thread does it."""
+
+        def look_up(address: Address, flags: int = 0) -> None:
+            try:
+                self._candidates.extend(socket.getaddrinfo(*address, type=socket.SOCK_STREAM, flags=flags))
+            except OSError as error:
+                if not flags:
+                    self._candidates.append(error)
+
+        if self._resolver is None or not self._resolver.is_alive():
+            look_up(address := next(self._addresses), socket.AI_NUMERICHOST)
+            if not self._candidates:
+                self._resolver = threading.Thread(target=look_up, args=[address], daemon=True)
+                self._resolver.start()

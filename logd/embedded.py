@@ -1,1 +1,0 @@
-"""Hosting a broker for file: URLs."""
