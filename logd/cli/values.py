@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
@@ -18,6 +19,7 @@ from logd.protocol.positions import parse_position
 from logd.protocol.units import parse_duration, parse_size, parse_zone
 
 _COMPLETION_SECONDS = 0.3
+_HOSTING_SECONDS = 1.5
 
 
 class Checked(click.ParamType[str]):
@@ -45,7 +47,8 @@ class Name(Checked):
         try:
             if missing_folder(url := ctx.params.get("url")):
                 return []
-            with logd.connect(url, name=COMMAND_LINE, timeout=_COMPLETION_SECONDS) as log:
+            timeout = _COMPLETION_SECONDS + (_HOSTING_SECONDS if isinstance(parse_url(url), Path) else 0)
+            with logd.connect(url, name=COMMAND_LINE, timeout=timeout) as log:
                 names = [each.name for each in (log.topics() if self.name == "topic" else log.groups())]
         except Error:
             return []

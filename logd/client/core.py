@@ -24,20 +24,19 @@ def seconds(timeout: Duration) -> float:
     return milliseconds / 1000
 
 
-def _route(url: str | None) -> Route:
+def _route(url: str | None, name: str) -> Route:
     where = parse_url(url)
     if isinstance(where, Path):
         from logd.embedded.route import FolderRoute
 
-        return FolderRoute(where)
+        return FolderRoute(where, name)
     return TcpRoute(where)
 
 
 class Core:
     def __init__(self, url: str | None, name: str | None, timeout: Duration) -> None:
-        route = _route(url)
         name = as_name(Path(sys.argv[0]).stem or "python") if name is None else check_name("client", name)
-        self.session = Session(name, seconds(timeout), route, time.monotonic)
+        self.session = Session(name, seconds(timeout), _route(url, name), time.monotonic)
         self.feeds: WeakSet[Feed] = WeakSet()
         self.producers: list[Outbox] = []
         self._outboxes: dict[str, Outbox] = {}
@@ -109,7 +108,13 @@ class Core:
                 yield from flow
             except Error as error:
                 failures.append(error)
-        while not self.session.route.release() and not self.session.closed:
-            yield self.session.pause(_RELEASE_SECONDS)
+        yield from self._release()
         if failures:
             raise failures[0]
+
+    def _release(self) -> Flow[None]:
+        """Wait for a broker that this client hosts to stop. One that is stuck on a full disk is not waited out."""
+        session = self.session
+        deadline = session.clock() + max(session.timeout, SILENCE_SECONDS)
+        while not session.route.release() and not session.closed and session.clock() < deadline:
+            yield session.pause(_RELEASE_SECONDS)

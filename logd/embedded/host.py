@@ -30,7 +30,10 @@ class Host:
         self._disk = disk
         self._settled = threading.Event()  # it serves, or has ended
         self._stop: Future[None] = Future()
-        threading.Thread(target=self._run, args=[listener, has_ended], name="logd-host", daemon=True).start()
+        try:
+            threading.Thread(target=self._run, args=[listener, has_ended], name="logd-host", daemon=True).start()
+        except RuntimeError as error:
+            raise Error(f"Cannot host {disk.root} ({error}). Close the client before the program ends.") from None
 
     def wait_until_serving(self) -> None:
         self._settled.wait()

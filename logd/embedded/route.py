@@ -14,9 +14,10 @@ from segments.errors import InUse, unusable
 
 
 class FolderRoute:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, client: str) -> None:
         self.url = f"file:{folder}"
         self._folder = folder
+        self._client = client
         self._tenancy: Tenancy | None = None
         self._host: Host | None = None  # the one in this process that this client is counting on
         self._released = False
@@ -74,7 +75,7 @@ class FolderRoute:
         if self._host and (failure := self._host.failure):
             self._host = None
             raise type(failure)(str(failure))
-        self._host = tenancy.take_over() or self._host
+        self._host = tenancy.take_over(self._client) or self._host
 
 
 def _is_suspended(holder: Holder) -> bool:

@@ -1,14 +1,12 @@
 """One process's use of a folder, which all its clients of that folder share."""
 
 import os
-import sys
 import threading
 from pathlib import Path
 
 from logd.broker.shared import SharedDisk
 from logd.embedded.host import Host
 from logd.embedded.presence import Presence
-from logd.protocol.names import as_name
 from segments.errors import Unusable
 
 _lock = threading.RLock()
@@ -36,14 +34,14 @@ class Tenancy:
         """This process's, if it has one running."""
         return self._host if self._host and not self._host.ended.is_set() else None
 
-    def take_over(self) -> Host | None:
+    def take_over(self, program: str) -> Host | None:
         """Start a host, unless this process has one. Raises InUse if another process does."""
         with _lock:
             if self.host:
                 return None
             if not self._folder.is_dir():
                 raise Unusable(f"{self._folder} was deleted or moved while in use. Connect again to start a new log.")
-            disk = SharedDisk(self._folder, program=as_name(Path(sys.argv[0]).stem or "python"))
+            disk = SharedDisk(self._folder, program)
             try:
                 self._host = Host(disk, disk.listen(), self._presence.has_ended)
             except BaseException:
