@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from subprocess import PIPE
 
 import click
 
@@ -50,3 +51,14 @@ def test_logd_serve_on_a_hosted_folder_names_the_program_which_carries_on(folder
         [message] = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
         assert f'"shop" (process {os.getpid()})' in message and f"--url {url}" in message
         run("topic", "list")
+
+
+def test_consume_after_a_killed_consume_has_the_group_to_itself():
+    run("append", "t", input="1\n")
+    with subprocess.Popen([*LOGD, "consume", "t", "--group", "g", "--follow"], stdout=PIPE, stderr=PIPE) as killed:
+        line = killed.stdout.readline()
+        killed.kill()
+    assert line == b"1\n"
+    run("append", "t", input="2\n")
+    result = run("consume", "t", "--group", "g")
+    assert "2" in result.stdout.split() and "other member" not in result.stderr

@@ -95,6 +95,7 @@ def test_members_that_died_with_the_host_are_not_waited_for(program):
     host = program(f"{joining}; log.append('t', 1)")
     other = program(joining)
     other.process.send_signal(signal.SIGSTOP)  # so that it sees nothing of the host's end
+    os.waitpid(other.pid, os.WUNTRACED)
     host.kill()
     with logd.connect() as log:
         assert [member.id.partition("-")[0] for member in log.group("g").members] == [str(other.pid)]
