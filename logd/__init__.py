@@ -2,6 +2,7 @@
 
 from logd.client.asynchronous import AsyncClient, AsyncConsumer, AsyncProducer, AsyncReader, connect_async
 from logd.client.blocking import Client, Consumer, Reader, connect
+from logd.client.options import Replay
 from logd.client.producer import Producer
 from logd.protocol.errors import Conflict, Error, Invalid, NotFound, Overloaded, RecordsGone, Unavailable
 from logd.protocol.results import GroupInfo, Plan, Stored, TopicInfo
@@ -25,6 +26,7 @@ __all__ = [
     "Reader",
     "Record",
     "RecordsGone",
+    "Replay",
     "Stored",
     "TopicInfo",
     "Unavailable",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from logd import Client, GroupInfo, NotFound
+from logd import Client, Conflict, GroupInfo, NotFound
 from logd.cli import options
 from logd.cli.asking import agreed
 from logd.cli.connection import connect
@@ -56,6 +56,11 @@ def find_group(log: Client, name: str) -> GroupInfo | None:
 
 def rivalry(group: GroupInfo | None) -> list[str]:
     """What printing as this group would cost a program, if there is one."""
+    if group and group.database:
+        raise Conflict(
+            f'Group "{group.name}" keeps its offsets in a database, so only its program can read as it. '
+            "To look at the records, use: logd read"
+        )
     if group is None or group.program is None:
         return []
     return [

@@ -94,6 +94,8 @@ def show_one(name: str, as_json: bool, url: str | None) -> None:
         return
     members = ", ".join(f"{each.id} ({each.client})" for each in info.members)
     show(f"group: {name}", f"members: {members or 'none'}", f"lag: {count_of(info.lag, 'record')}")
+    if info.database:
+        show("offsets: kept in a database; those below are its members' last report")
     if info.program:
         show(f"last program: {info.program}")
     if replay := info.replay:
@@ -120,6 +122,8 @@ def delete(name: str, yes: bool, dry_run: bool, as_json: bool, url: str | None) 
         info = log.group(name)
         log.delete_group(name, dry_run=True)
         loss = f'Group "{name}" will be deleted with its offsets. A reader with that name would start over.'
+        if info.database:
+            loss += " The rows in its database stay, so that reader would write them twice."
         if agreed(loss, yes=yes, dry_run=dry_run):
             log.delete_group(name)
             say(f'Deleted group "{name}".')
@@ -157,7 +161,8 @@ def seek(
 ) -> None:
     """Move a group anywhere, forwards too.
 
-    Running members follow at once. This asks before it skips records.
+    Running members follow at once. This asks before it skips records. A group that keeps its offsets in a database
+    moves only forwards.
     """
     with connect(url) as log:
         plan = log.seek(name, to, topic=topic, partition=partition, tz=tz, dry_run=True)
@@ -165,7 +170,7 @@ def seek(
         if plan.since:
             say(f"Each partition restarts at its first record {time_range(plan.since, None)} on.")
         losses = [f'Group "{name}" will never receive {count_of(plan.skipped, "record")}.'] if plan.skipped else []
-        if to.lower() != "available" and log.group(name).replay:
+        if to.lower() != "available" and (info := log.group(name)).replay and not info.database:
             losses.append(f'The replay of group "{name}" will end in these partitions.')
         if agreed(*losses, yes=yes, dry_run=dry_run):
             # A time ago would have moved on while the person was thinking.

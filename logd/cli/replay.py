@@ -1,6 +1,7 @@
 """`logd replay`."""
 
 import time
+from functools import partial
 
 import click
 
@@ -60,7 +61,8 @@ def replay(
     """Have a group receive again what it has processed.
 
     The group gets the records of the range in log order, then goes on from where it was. Running members follow at
-    once. Nothing is skipped: for that, use "logd group seek".
+    once. Nothing is skipped: for that, use "logd group seek". For a group that keeps its offsets in a database, this
+    asks first, since the group clears the range's rows.
     """
     if cancel and (start or until or tz or topic or partition is not None or wait or printing):
         raise click.UsageError("--cancel ends the group's whole replay, so it takes no range, --wait or --print.")
@@ -72,9 +74,13 @@ def replay(
         if not start:
             _cancel(log, group, dry_run, as_json)
             return
-        if printing and not dry_run:
-            agreed(*rivalry(find_group(log, group)), yes=yes, dry_run=False)
-        plan = log.replay(group, start, until, topic=topic, partition=partition, tz=tz, dry_run=dry_run)
+        known = find_group(log, group)
+        if printing and (losses := rivalry(known)) and not dry_run:
+            agreed(*losses, yes=yes, dry_run=False)
+        ask = partial(log.replay, group, start, until, topic=topic, partition=partition, tz=tz)
+        if known and known.database:
+            agreed(*_clearing(ask(dry_run=True)), yes=yes or dry_run, dry_run=False)
+        plan = ask(dry_run=dry_run)
         say(*moves_table(plan, "TO REPLAY"), _summary(plan, dry_run))
         if as_json and (dry_run or not printing):
             show_plan(plan, dry_run)
@@ -82,11 +88,19 @@ def replay(
             say(DRY_RUN)
         elif printing:
             print_as_member(log, sorted({move.topic for move in plan.moves}), group, as_json)
-        elif plan.again:
+        elif plan.again or plan.clears:
             if not plan.members:
                 say("No member is running. The records will go to the next one that starts.")
             if wait:
                 _wait(log, plan)
+
+
+def _clearing(plan: Plan) -> list[str]:
+    rows = f"the rows {times}" if (times := time_range(plan.since, plan.until)) else "all of its rows"
+    lines = [f'Group "{plan.group}" will clear {rows} in its database, and write them again.']
+    if plan.gone:
+        lines.append("Retention has deleted records from before that, so their rows are left as they are.")
+    return [*lines, "Once they are cleared, the replay cannot be cancelled."]
 
 
 def _summary(plan: Plan, dry_run: bool) -> str:
@@ -95,7 +109,7 @@ def _summary(plan: Plan, dry_run: bool) -> str:
     if plan.created:
         created = "would be created" if dry_run else "was created"
         return f'Group "{plan.group}" is new: it {created} on "{plan.moves[0].topic}", and {will} receive {records}.'
-    if not plan.again:
+    if not plan.again and not plan.clears:
         return f'There is nothing to replay: group "{plan.group}" has processed {records}.'
     return f'Group "{plan.group}" {will} again receive {records}.'
 
@@ -104,6 +118,8 @@ def _cancel(log: Client, name: str, dry_run: bool, as_json: bool) -> None:
     group = log.group(name)
     if not group.replay:
         raise Conflict(f'Group "{name}" has no replay to cancel.')
+    if group.replay.cleared:
+        raise Conflict(f'Group "{name}" has cleared rows for its replay, so that cannot be cancelled. Let it finish.')
     what = f'the replay of group "{name}", with {group.replay.left:,} of {count_of(group.replay.total, "offset")} left'
     if dry_run:
         say(f"This would cancel {what}.", DRY_RUN)
@@ -120,7 +136,7 @@ def _wait(log: Client, plan: Plan) -> None:
     try:
         with Bar("Replaying", total) as bar:
             while left := _left(plan, first, now):
-                bar.update(total - left, count_of(len(now.members), "member"))
+                bar.update(max(total - left, 0), count_of(len(now.members), "member"))
                 time.sleep(_POLL_SECONDS)
                 now = log.group(plan.group)
     except KeyboardInterrupt:
@@ -133,6 +149,6 @@ def _wait(log: Client, plan: Plan) -> None:
 def _left(plan: Plan, first: GroupInfo, now: GroupInfo) -> int:
     """A newcomer has no replay to watch: it is done when it reaches the end as it was at first."""
     if not plan.created:
-        return now.replay.left if now.replay else 0
+        return max(now.replay.left, 1) if now.replay else 0  # a database may have yet to tell what is left
     ends = {(each.topic, each.partition): each.end for each in first.partitions}
     return sum(max(ends.get((each.topic, each.partition), 0) - each.offset, 0) for each in now.partitions)

@@ -1,15 +1,18 @@
 """The async client, for trio and asyncio."""
 
 import weakref
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from datetime import datetime
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from logd.client import commands
 from logd.client.bundle import Headers, Key, OutOfBounds
 from logd.client.core import Core, seconds
-from logd.client.drivers.loops import LoopDriver
+from logd.client.database.connection import Awaits
+from logd.client.database.membership import DatabaseMembership
+from logd.client.database.transactions import Loop, Transactions
+from logd.client.drivers.loops import AsyncioLoop, LoopDriver
 from logd.client.feed import Feed
 from logd.client.membership import Membership
 from logd.client.options import Compression, ConsumerOptions, ReadOptions
@@ -24,6 +27,7 @@ from segments.record import Record
 
 P = ParamSpec("P")
 T = TypeVar("T")
+NextRun = Callable[[], Awaitable[Run]]
 
 
 def connect_async(url: str | None = None, *, name: str | None = None, timeout: Duration = 30) -> "AsyncClient":
@@ -102,7 +106,12 @@ class AsyncClient:
     def consumer(
         self, topic: str | Sequence[str], *, group: str, **options: Unpack[ConsumerOptions]
     ) -> "AsyncConsumer":
-        """Join a group, to get this member's share of what the group has not processed."""
+        """Join a group, to get this member's share of what the group has not processed.
+
+        With `database`, logd commits the loop's writes on that connection together with the group's offsets.
+        """
+        if options.get("database") is not None:
+            return AsyncDatabaseConsumer(self._core, self._driver, topic, group, options)
         return AsyncConsumer(self._core, self._driver, Membership(self._core.session, topic, group, **options))
 
     create_topic = _method(commands.create_topic)
@@ -189,13 +198,11 @@ class AsyncReader:
         await self._driver.finish(self._feed.close())
 
     def __aiter__(self) -> AsyncIterator[Record]:
-        self._feed.rewind()
-        return AsyncRecords(lambda: self._next_run(whole=False))
+        return AsyncRecords(self._runs(whole=False))
 
     def batches(self) -> AsyncIterator[list[Record]]:
         """Lists of consecutive records of one partition. A list is processed when the loop asks for the next."""
-        self._feed.rewind()
-        return _Batches(self)
+        return _Batches(self._runs(whole=True))
 
     @property
     def remaining(self) -> int:
@@ -205,6 +212,10 @@ class AsyncReader:
     def stop(self) -> None:
         """End the loop after the current record."""
         self._feed.stop()
+
+    def _runs(self, whole: bool) -> NextRun:
+        self._feed.rewind()
+        return partial(self._next_run, whole)
 
     async def _next_run(self, whole: bool) -> Run:
         self._feed.asked_for_more()
@@ -218,12 +229,44 @@ class AsyncConsumer(AsyncReader):
     """A member of a group. Leaving its block stores the offset of what the loop has processed, and leaves the group."""
 
 
+class AsyncDatabaseConsumer(AsyncConsumer):
+    """A member that keeps its offsets in a database. Leaving its block rolls back what the loop has left unfinished."""
+
+    def __init__(
+        self, core: Core, driver: LoopDriver, topic: str | Sequence[str], group: str, options: ConsumerOptions
+    ) -> None:
+        member = DatabaseMembership(core.session, topic, group, **options)
+        awaits: Awaits = "asyncio" if isinstance(driver.loop, AsyncioLoop) else "trio"
+        self._transactions = Transactions(member, driver.run, options, awaits)
+        super().__init__(core, driver, member)
+
+    async def __aexit__(self, *_: object) -> None:
+        try:
+            await self._transactions.close()
+        finally:
+            await super().__aexit__()
+
+    def _runs(self, whole: bool) -> NextRun:
+        return partial(self._next_run_of, Loop(self._transactions, whole))
+
+    async def _next_run_of(self, loop: Loop) -> Run:
+        try:
+            await self.__aenter__()
+            await self._driver.loop.pause()
+        except BaseException:
+            await self._transactions.close()
+            raise
+        if run := await loop.next_run():
+            return run
+        raise StopAsyncIteration
+
+
 class _Batches:
-    def __init__(self, reader: AsyncReader) -> None:
-        self._reader = reader
+    def __init__(self, next_run: NextRun) -> None:
+        self._next_run = next_run
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> list[Record]:
-        return (await self._reader._next_run(whole=True)).take_all()
+        return (await self._next_run()).take_all()

@@ -13,6 +13,8 @@ from typing import Concatenate, ParamSpec, Self, TypeVar, Unpack
 from logd.client import commands
 from logd.client.bundle import Headers, Key
 from logd.client.core import Core, seconds
+from logd.client.database.membership import DatabaseMembership
+from logd.client.database.transactions import Loop, Transactions, at_once
 from logd.client.drivers.threads import ThreadDriver
 from logd.client.feed import Feed
 from logd.client.membership import Membership
@@ -105,7 +107,12 @@ class Client:
         return Reader(self._core, self._driver, Reading(self._core.session, topic, **options))
 
     def consumer(self, topic: str | Sequence[str], *, group: str, **options: Unpack[ConsumerOptions]) -> "Consumer":
-        """Join a group, to get this member's share of what the group has not processed."""
+        """Join a group, to get this member's share of what the group has not processed.
+
+        With `database`, logd commits the loop's writes on that connection together with the group's offsets.
+        """
+        if options.get("database") is not None:
+            return DatabaseConsumer(self._core, self._driver, topic, group, options)
         return Consumer(self._core, self._driver, Membership(self._core.session, topic, group, **options))
 
     create_topic = _method(commands.create_topic)
@@ -167,6 +174,31 @@ class Reader:
 
 class Consumer(Reader):
     """A member of a group. Closing it stores the offset of what the loop has processed, and leaves the group."""
+
+
+class DatabaseConsumer(Consumer):
+    """A member that keeps its offsets in a database. Closing it rolls back what the loop has left unfinished."""
+
+    def __init__(
+        self, core: Core, driver: ThreadDriver, topic: str | Sequence[str], group: str, options: ConsumerOptions
+    ) -> None:
+        async def run(flow: Flow[T]) -> T:
+            return driver.run(flow, listen=True)
+
+        member = DatabaseMembership(core.session, topic, group, **options)
+        self._transactions = Transactions(member, run, options, awaits=None)
+        super().__init__(core, driver, member)
+
+    def close(self) -> None:
+        try:
+            at_once(self._transactions.close())
+        finally:
+            super().close()
+
+    def _runs(self, whole: bool) -> Iterator[Run]:
+        loop = Loop(self._transactions, whole)
+        while run := at_once(loop.next_run()):
+            yield run
 
 
 @atexit.register

@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Unpack
 
+from msgspec.structs import replace
+
 from logd.client.feed import POLL_SECONDS, Feed, Track
 from logd.client.options import ConsumerOptions, refuse_unknown
 from logd.client.run import Run
@@ -24,14 +26,26 @@ _LEAVE_SECONDS = 1.0
 
 
 @dataclass(eq=False)
-class _Held:
+class Held:
     """A lease, as this member is using it."""
 
     track: Track
-    epoch: int
+    lease: op.Lease
     committed: int
     revoked: bool = False
     over: bool = False  # the broker takes no more commits for it
+
+    @property
+    def ahead(self) -> bool:
+        """Whether there is progress that the broker has not stored."""
+        return self.track.processed > self.committed
+
+    def report(self, release: bool) -> op.Offset:
+        cursor = self.track.cursor
+        return op.Offset(cursor.topic, cursor.partition, self.lease.epoch, self.track.processed, release)
+
+    def acknowledge(self, offset: op.Offset) -> None:
+        self.committed = max(self.committed, offset.offset)
 
 
 class Membership(Feed):
@@ -44,6 +58,11 @@ class Membership(Feed):
         if delivery not in ("at-least-once", "at-most-once"):
             raise Invalid(f'delivery must be "at-least-once" or "at-most-once", not {delivery!r:.80}.')
         self._commit_first = delivery == "at-most-once"
+        database, on_replay = options.get("database") is not None, options.get("on_replay") is not None
+        if on_replay and not database:
+            raise Invalid("on_replay clears rows in the transaction that begins a replay, so it needs database= too.")
+        if database and self._commit_first:
+            raise Invalid('With database=, each record takes effect exactly once. Leave out delivery="at-most-once".')
         self._join = op.Join(
             check_name("group", group),
             f"{os.getpid()}-{secrets.token_hex(4)}",
@@ -51,8 +70,10 @@ class Membership(Feed):
             parse_position(options.get("start", "start"), datetime.now(UTC), parse_zone(options.get("tz"))),
             self.follow,
             program=session.name != COMMAND_LINE,
+            database=database,
+            on_replay=on_replay,
         )
-        self._held: dict[tuple[str, int], _Held] = {}
+        self._held: dict[tuple[str, int], Held] = {}
         self._assignment: op.Assignment | None = None
         self._ends: dict[str, list[int]] = {}
         self._topic_ids: dict[str, str | None] = {}  # known only from a lease
@@ -94,7 +115,7 @@ class Membership(Feed):
         if not whole:
             run.until = run.done + 1
         held = self._held[track.cursor.topic, track.cursor.partition]
-        call = self._send([(held, run.records[run.until - 1].offset + 1, False)])
+        call = self._send({held: replace(held.report(False), offset=run.records[run.until - 1].offset + 1)})
         yield call
         if call.error and self.error:
             raise call.error
@@ -167,7 +188,7 @@ class Membership(Feed):
         changed = False
         for lease in assignment.leases:
             key = lease.cursor.topic, lease.cursor.partition
-            if key in before and before[key].epoch == lease.epoch:
+            if key in before and before[key].lease.epoch == lease.epoch:
                 held = self._held[key] = before.pop(key)
             else:
                 held, changed = self._held.setdefault(key, self._take(lease)), True
@@ -185,13 +206,15 @@ class Membership(Feed):
         self.moved_on()
         self.tell()
 
-    def _take(self, lease: op.Lease) -> _Held:
-        cursor = lease.cursor
+    def _take(self, lease: op.Lease) -> Held:
+        return Held(self._track(lease.cursor, lease.replay), lease, lease.cursor.offset)
+
+    def _track(self, cursor: op.Cursor, replay: bool) -> Track:
         ends = self._ends.get(cursor.topic, [])
-        end = cursor.until if lease.replay else ends[cursor.partition] if cursor.partition < len(ends) else 0
+        end = cursor.until if replay else ends[cursor.partition] if cursor.partition < len(ends) else 0
         if not self.follow:
             cursor.until = end
-        return _Held(Track(cursor, cursor.offset, end, lease.replay), lease.epoch, cursor.offset)
+        return Track(cursor, cursor.offset, end, replay)
 
     def _notice_deleted(self, assignment: op.Assignment) -> None:
         ids = {lease.cursor.topic: lease.cursor.topic_id for lease in assignment.leases}
@@ -203,11 +226,11 @@ class Membership(Feed):
                         self.close_track(held.track)
         self._topic_ids = {topic: ids.get(topic) or self._topic_ids.get(topic) for topic in assignment.ends}
 
-    def _end(self, held: _Held) -> None:
+    def _end(self, held: Held) -> None:
         held.over = True
         self.close_track(held.track)
 
-    def _due(self, held: _Held) -> bool:
+    def _due(self, held: Held) -> bool:
         """Whether the broker is waiting to hear of this lease: it is revoked, or its replay is complete."""
         if held.over or (self.current is not None and self.current[0] is held.track):
             return False
@@ -221,28 +244,26 @@ class Membership(Feed):
             self._timer = self.session.after(COMMIT_SECONDS, self._on_timer)
 
     def _commit(self) -> Call[list[bool]] | None:
-        offsets = [
-            (held, held.track.processed, self._due(held))
+        offsets = {
+            held: held.report(self._due(held))
             for held in self._held.values()
-            if self._due(held) or (held.track.processed > held.committed and not held.over)
-        ]
+            if self._due(held) or (held.ahead and not held.over)
+        }
         self._committing = self._send(offsets) if offsets else None
         return self._committing
 
-    def _send(self, offsets: list[tuple[_Held, int, bool]]) -> Call[list[bool]]:
-        request = op.Commit(self._join.group, self._join.member, [])
-        for held, offset, last in offsets:
-            cursor = held.track.cursor
-            request.offsets.append(op.Offset(cursor.topic, cursor.partition, held.epoch, offset, last))
-            held.over |= last
+    def _send(self, offsets: dict[Held, op.Offset]) -> Call[list[bool]]:
+        for held, offset in offsets.items():
+            held.over |= offset.release
+        request = op.Commit(self._join.group, self._join.member, list(offsets.values()))
         return self.session.call(request, partial(self._committed, offsets))
 
-    def _committed(self, offsets: list[tuple[_Held, int, bool]], call: Call[list[bool]]) -> None:
-        for index, (held, offset, last) in enumerate(offsets):
+    def _committed(self, offsets: dict[Held, op.Offset], call: Call[list[bool]]) -> None:
+        for index, (held, offset) in enumerate(offsets.items()):
             if call.error:
-                held.over &= not last  # so that it is sent again
+                held.over &= not offset.release  # so that it is sent again
             elif call.value[index]:
-                held.committed = max(held.committed, offset)
+                held.acknowledge(offset)
             else:
                 self._end(held)
         if call.error:

@@ -1,7 +1,8 @@
 """The keyword arguments that the blocking and the async client share."""
 
-from collections.abc import Mapping
-from datetime import tzinfo
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
 from typing import Literal, TypedDict
 
 from logd.client.bundle import Key
@@ -10,6 +11,15 @@ from logd.protocol.positions import Where
 from logd.protocol.units import Duration, Size
 
 Compression = Literal["gzip", "snappy", "lz4", "zstd"]
+
+
+@dataclass(frozen=True)
+class Replay:
+    """What `on_replay` must clear: the rows of the records with a time from `start` up to `until`. None is open."""
+
+    start: datetime | None
+    until: datetime | None
+    topics: tuple[str, ...]
 
 
 class ReadOptions(TypedDict, total=False):
@@ -28,6 +38,8 @@ class ConsumerOptions(TypedDict, total=False):
     delivery: Literal["at-least-once", "at-most-once"]
     follow: bool
     limit: int | None
+    database: object  # a sqlite3 or psycopg connection
+    on_replay: Callable[[Replay], object] | None
 
 
 class TopicOptions(TypedDict, total=False):

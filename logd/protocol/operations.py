@@ -209,6 +209,30 @@ class CancelReplay(Request[GroupInfo]):
     group: Name
 
 
+class Skip(Struct, frozen=True, array_like=True):
+    """A seek that a group's database has yet to follow."""
+
+    start: int  # where the broker had the group
+    end: int
+    replay_id: int  # of the replay that it was made in, or 0
+
+
+class Opening(Struct, array_like=True):
+    """Where a replay begins in one partition of a group that keeps its offsets in a database."""
+
+    cursor: Cursor
+    origin: int  # the group's offset, if the database has none
+    skip: Skip | None
+
+
+class Clear(Request[list[Opening]]):
+    """Say that a database is about to commit a replay's clearing. The reply is empty if that replay is over."""
+
+    group: Name
+    replay_id: int
+    dry_run: bool = False
+
+
 class Lease(Struct, array_like=True):
     """A partition that a member holds, until the epoch changes."""
 
@@ -216,6 +240,7 @@ class Lease(Struct, array_like=True):
     epoch: int
     replay: bool  # the cursor is a replay's range; committing its end brings the next lease
     revoked: bool  # another member is waiting: commit with `release`
+    skip: Skip | None = None
 
 
 class Assignment(Struct):
@@ -223,6 +248,8 @@ class Assignment(Struct):
     leases: list[Lease]
     awaited: int  # partitions that other members have yet to release to this one
     ends: dict[str, list[int]]  # of the member's topics that exist
+    group_id: str = ""
+    replay_id: int = 0  # of the running replay, in a group that keeps its offsets in a database
 
 
 class Join(Request[Assignment]):
@@ -234,6 +261,8 @@ class Join(Request[Assignment]):
     start: Position = START
     follow: bool = True  # whether a topic that does not exist is waited for, or an error
     program: bool = True  # false for the command line
+    database: bool = False  # whether the member keeps the group's offsets in a database
+    on_replay: bool = False  # whether it can clear that database for a replay
 
 
 class Heartbeat(Request[Assignment | None]):
@@ -244,12 +273,31 @@ class Heartbeat(Request[Assignment | None]):
     version: int
 
 
+class Row(Struct, frozen=True, array_like=True):
+    """What a group's database holds about one partition."""
+
+    offset: Count
+    replay_offset: Count | None = None  # where a replay has got to, on its way to `offset`
+    since: Timestamp = EARLIEST
+    before: Timestamp = LATEST
+
+    @property
+    def position(self) -> int:
+        return self.offset if self.replay_offset is None else self.replay_offset
+
+    def at(self, position: int) -> "Row":
+        """This row, moved forwards."""
+        return Row(self.offset, position, self.since, self.before) if position < self.offset else Row(position)
+
+
 class Offset(Struct, array_like=True):
     topic: Name
     partition: Count
     epoch: int
     offset: Count  # the next record that has not been processed
     release: bool = False
+    row: Row | None = None  # in place of `offset`, in a group that keeps its offsets in a database
+    replay_id: int = 0  # the last replay that this database was cleared for
 
 
 class Commit(Request[list[bool]]):
@@ -284,6 +332,7 @@ Operation = (
     | Seek
     | Replay
     | CancelReplay
+    | Clear
     | Join
     | Heartbeat
     | Commit

@@ -75,6 +75,7 @@ class ReplayInfo(Struct, frozen=True):
     until: datetime | None
     total: int  # offsets to pass, which in a range of times can be more than the records to replay
     left: int
+    cleared: bool = False  # whether rows in the group's database are cleared for it, so that it cannot be cancelled
 
 
 class GroupInfo(Struct, frozen=True):
@@ -85,6 +86,7 @@ class GroupInfo(Struct, frozen=True):
     program: str | None  # the last program, as opposed to the command line, that read as this group
     replay: ReplayInfo | None
     replay_cancelled: bool  # whether the last replay was cut short, by a cancellation or a seek
+    database: bool = False  # whether its offsets are kept in a database, and those here are a copy
 
     @property
     def lag(self) -> int:
@@ -113,6 +115,7 @@ class Plan(Struct, frozen=True):
     since: datetime | None
     until: datetime | None
     moves: list[Move]
+    clears: bool = False  # whether the group's on_replay clears the range's rows from its database
 
     @property
     def again(self) -> int:

@@ -97,8 +97,10 @@ class CompactedTo(TopicChange):
 
 
 class GroupCreated(GroupChange):
+    id: str
+
     def apply(self, state: State) -> None:
-        state.groups[self.group] = Group(self.group)
+        state.groups[self.group] = Group(self.group, self.id)
 
 
 class GroupDeleted(GroupChange):
@@ -113,7 +115,7 @@ class Subscribed(GroupChange):
     offsets: list[int]
 
     def change(self, group: Group) -> None:
-        group.progress.setdefault(self.topic, []).extend(map(Progress, self.offsets))
+        group.progress.setdefault(self.topic, []).extend(Progress(each, origin=each) for each in self.offsets)
 
 
 class Unsubscribed(GroupChange):
@@ -121,6 +123,18 @@ class Unsubscribed(GroupChange):
 
     def change(self, group: Group) -> None:
         del group.progress[self.topic]
+
+
+class KeptInDatabase(GroupChange):
+    """A database takes over the group's offsets, from where they are."""
+
+    on_replay: bool
+
+    def change(self, group: Group) -> None:
+        if not group.database:
+            for partitions in group.progress.values():
+                partitions[:] = [replace(each, origin=each.offset) for each in partitions]
+        group.database, group.on_replay = True, self.on_replay
 
 
 class Joined(GroupChange):
@@ -189,6 +203,7 @@ Entry = (
     | GroupDeleted
     | Subscribed
     | Unsubscribed
+    | KeptInDatabase
     | Joined
     | Left
     | Moved

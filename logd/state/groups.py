@@ -1,6 +1,7 @@
 """Creating, changing, describing and deleting groups."""
 
 from datetime import datetime
+from uuid import uuid4
 
 from logd.protocol import operations as op
 from logd.protocol.errors import Conflict
@@ -9,7 +10,7 @@ from logd.protocol.positions import Position
 from logd.protocol.results import GroupInfo, MemberInfo, ProgressInfo, ReplayInfo
 from logd.protocol.units import count_of
 from logd.state.entries import GroupCreated, GroupDeleted, Subscribed, Unsubscribed
-from logd.state.model import Group, Progress, Topic
+from logd.state.model import Group, Progress, RunningReplay, Topic
 from logd.state.places import first_offsets, select
 from logd.state.shard import Context, Shard, logger
 from segments.partition import Partition
@@ -38,7 +39,7 @@ def start_group(context: Context, name: str, topics: list[Topic], start: Positio
 
 
 def add_group(context: Context, name: str, offsets: dict[str, list[int]]) -> None:
-    context.shard.record(GroupCreated(name))
+    context.shard.record(GroupCreated(name, uuid4().hex))
     for topic, each in offsets.items():
         context.shard.record(Subscribed(name, topic, each))
     logger.info('Created group "%s" for %s.', name, context.client)
@@ -86,23 +87,27 @@ def describe(shard: Shard, group: Group) -> GroupInfo:
         for topic, each in sorted(group.progress.items())
         for partition, progress in zip(shard.partitions(shard.state.topics[topic]), each, strict=True)
     ]
-    replay, left = group.replay, sum(each.replaying for each in partitions)
     return GroupInfo(
         group.name,
         sorted(group.progress),
         members,
         partitions,
         group.program,
-        ReplayInfo(to_datetime(replay.started), instant(replay.since), instant(replay.before), replay.total, left)
-        if replay
-        else None,
+        _describe_replay(group.replay, sum(each.replaying for each in partitions)) if group.replay else None,
         group.replay_cancelled,
+        group.database,
     )
 
 
 def instant(timestamp: int | None) -> datetime | None:
     """None for the open end of a range."""
     return to_datetime(timestamp) if timestamp is not None and MIN_TIME <= timestamp <= MAX_TIME else None
+
+
+def _describe_replay(replay: RunningReplay, left: int) -> ReplayInfo:
+    total = max(replay.total, left)  # a database may have been further on than the broker knew
+    since, until = instant(replay.since), instant(replay.before)
+    return ReplayInfo(to_datetime(replay.started), since, until, total, left, replay.cleared)
 
 
 def _describe_progress(topic: str, partition: Partition, progress: Progress) -> ProgressInfo:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from logd.protocol import operations as op
-from logd.state import appends, groups, members, moves, reads, topics
+from logd.state import appends, clearing, groups, members, moves, reads, topics
 from logd.state.shard import Context
 
 HANDLERS: dict[type, Callable[[Context, Any], object]] = {
@@ -27,4 +27,5 @@ HANDLERS: dict[type, Callable[[Context, Any], object]] = {
     op.Seek: moves.seek,
     op.Replay: moves.replay,
     op.CancelReplay: moves.cancel_replay,
+    op.Clear: clearing.clear,
 }

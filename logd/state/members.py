@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from logd.protocol import operations as op
 from logd.protocol.errors import Invalid, NotMember
 from logd.protocol.names import check_name
+from logd.state import mirror
 from logd.state.assignment import handed_over, rebalance
 from logd.state.entries import Committed, Joined, Left, Moved
 from logd.state.groups import start_group
@@ -21,7 +22,8 @@ def join(context: Context, request: op.Join) -> op.Assignment:
     topics = [state.topic(each) for each in names if each in state.topics or not request.follow]
     if name not in state.groups:
         start_group(context, name, topics, request.start)
-    group, member = state.groups[name], Member(context.client, names)
+    group, member = state.groups[name], Member(context.client, names, on_replay=request.on_replay)
+    mirror.admit(shard, group, request)
     if group.members.get(id) != member:
         shard.record(Joined(name, id, member, request.program))
         rebalance(shard, group)
@@ -48,7 +50,9 @@ def commit(context: Context, request: op.Commit) -> list[bool]:
     for offset in request.offsets:
         if progress := _leased(group, request.member, offset):
             end = shard.partition(shard.state.topics[offset.topic], offset.partition).end
-            if offset.offset > (progress.window.until if progress.window else end):
+            if group.database:
+                mirror.refuse_past_end(group, offset, end)
+            elif offset.offset > (progress.window.until if progress.window else end):
                 raise Invalid(f"Offset {offset.offset} is past what partition {offset.partition} has to deliver.")
     return [_commit(context, group, request.member, offset) for offset in request.offsets]
 
@@ -81,6 +85,9 @@ def _commit(context: Context, group: Group, member: str, offset: op.Offset) -> b
     progress = _leased(group, member, offset)
     if progress is None:
         return False
+    if group.database:
+        mirror.follow(context, group, progress, offset)
+        return True
     window = progress.window
     if offset.offset > (window or progress).offset:
         shard.record(Committed(group.name, offset.topic, offset.partition, offset.offset, context.now))
@@ -95,7 +102,7 @@ def _commit(context: Context, group: Group, member: str, offset: op.Offset) -> b
 
 
 def _assignment(shard: Shard, group: Group, id: str) -> op.Assignment:
-    assignment = op.Assignment(group.version, [], 0, {})
+    assignment = op.Assignment(group.version, [], 0, {}, group.id, group.replay.id if group.replay else 0)
     for name in group.members[id].topics:
         if name not in group.progress:
             continue
@@ -103,10 +110,11 @@ def _assignment(shard: Shard, group: Group, id: str) -> op.Assignment:
         assignment.ends[name] = [partition.end for partition in shard.partitions(topic)]
         for number, progress in enumerate(group.progress[name]):
             if progress.owner == id:
-                window = progress.window
-                span = (window.offset, window.until, window.since, window.before) if window else (progress.offset,)
+                window, offset = (None, progress.origin) if group.database else (progress.window, progress.offset)
+                span = (window.offset, window.until, window.since, window.before) if window else (offset,)
                 cursor = op.Cursor(name, topic.id, number, *span)
-                assignment.leases.append(op.Lease(cursor, progress.epoch, window is not None, progress.heir != id))
+                lease = op.Lease(cursor, progress.epoch, window is not None, progress.heir != id, progress.skip)
+                assignment.leases.append(lease)
             elif progress.heir == id or (progress.owner and group.members[progress.owner].absent):
                 assignment.awaited += 1
     return assignment

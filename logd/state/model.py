@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from logd.protocol.errors import NotFound, did_you_mean
 from logd.protocol.names import check_name
+from logd.protocol.operations import Skip
 from logd.protocol.results import TopicSettings
 from segments.span import EARLIEST, LATEST
 
@@ -61,12 +62,19 @@ class Progress(Struct, frozen=True, array_like=True):
     window: Window | None = None
     owner: str | None = None
     heir: str | None = None  # the member that should have it, and will once the owner has released it
+    origin: int = 0  # where a database that has no offset for it begins
+    skip: Skip | None = None
+
+    @property
+    def position(self) -> int:
+        return (self.window or self).offset
 
 
 class Member(Struct):
     client: str
     topics: list[str]
     absent: bool = False  # not heard from since the broker started
+    on_replay: bool = False
 
 
 class RunningReplay(Struct):
@@ -76,16 +84,21 @@ class RunningReplay(Struct):
     total: int
     started: int
     progressed: int
+    id: int = 0  # by which the group's database knows it, if there is one
+    cleared: bool = False
 
 
 class Group(Struct):
     name: str
+    id: str
     progress: dict[str, list[Progress]] = {}  # by topic, then partition
     members: dict[str, Member] = {}
     program: str | None = None
     replay: RunningReplay | None = None
     replay_cancelled: bool = False
     version: int = 0  # changes whenever a member's assignment may have
+    database: bool = False  # whether a database has its offsets, of which `progress` is then a copy
+    on_replay: bool = False  # whether the last member to join could clear that database
 
     def windows(self) -> list[Window]:
         return [each.window for partitions in self.progress.values() for each in partitions if each.window]

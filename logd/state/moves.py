@@ -9,6 +9,7 @@ from logd.protocol.names import check_name
 from logd.protocol.positions import START, Position
 from logd.protocol.results import GroupInfo, Move, Plan
 from logd.protocol.units import count_of, format_time
+from logd.state import clearing, mirror
 from logd.state.assignment import handed_over
 from logd.state.entries import Moved
 from logd.state.groups import add_group, describe, instant
@@ -29,12 +30,14 @@ def seek(context: Context, request: op.Seek) -> Plan:
     else:
         offsets = first_offsets(context, places, request.to)
         after = [replace(each, offset=offset, window=None) for each, offset in zip(before, offsets, strict=True)]
-    times = _times(context, places, [each.offset for each in after])
+    if group.database:
+        after = [mirror.skipping(group, old, new.position) for old, new in zip(before, after, strict=True)]
+    olds, news = ([each.position if group.database else each.offset for each in side] for side in (before, after))
     moves = []
-    for (topic, partition), old, new, time in zip(places, before, after, times, strict=True):
-        kept = max(old.offset, partition.start.offset)
-        again, skipped, gone = max(kept - new.offset, 0), max(new.offset - kept, 0), kept - old.offset
-        moves.append(Move(topic.name, partition.number, old.offset, new.offset, instant(time), again, skipped, gone))
+    for (topic, partition), old, new, time in zip(places, olds, news, _times(context, places, news), strict=True):
+        kept = max(old, partition.start.offset)
+        again, skipped, gone = max(kept - new, 0), max(new - kept, 0), kept - old
+        moves.append(Move(topic.name, partition.number, old, new, instant(time), again, skipped, gone))
     since = instant(request.to.value) if request.to.kind == "time" else None
     plan = Plan(group.name, False, len(group.members), since, None, moves)
     if not request.dry_run:
@@ -51,14 +54,16 @@ def replay(context: Context, request: op.Replay) -> Plan:
     asked = msgspec.msgpack.encode(replace(request, dry_run=False))
     everything = request == op.Replay(group.name, START, dry_run=request.dry_run)
     if group.replay and group.replay.request != asked and not everything:
+        way = "--from 0" if group.replay.cleared else "--cancel"
         raise Conflict(
             f'Group "{group.name}" is in the middle of another replay. '
-            f"Let it finish, or run: logd replay --group {group.name} --cancel"
+            f"Let it finish, or run: logd replay --group {group.name} {way}"
         )
-    places = select(shard, _topics(shard, group, request.topic), request.partition, request.start, request.until)
+    start = clearing.start_of(shard, group, request) if group.database else request.start
+    places = select(shard, _topics(shard, group, request.topic), request.partition, start, request.until)
     before = [group.progress[topic.name][partition.number] for topic, partition in places]
-    spans = [span_of(partition, request.start, request.until) for _, partition in places]
-    _refuse_incomplete(places, spans, request.start)
+    spans = [span_of(partition, start, request.until) for _, partition in places]
+    _refuse_incomplete(places, spans, start)
     spans = [span._replace(until=min(span.until, each.offset)) for span, each in zip(spans, before, strict=True)]
     moves, after = [], []
     for (topic, partition), old, span, found in zip(
@@ -68,16 +73,18 @@ def replay(context: Context, request: op.Replay) -> Plan:
         # Members may have gone on during the survey. What they have processed since belongs to the range too.
         first = max(first, partition.start.offset)
         window = Window(first, span.until, span.since, span.before) if first < span.until else None
-        after.append(
-            _past_deleted(replace(old, window=window), partition.start.offset if request.start == START else 0)
-        )
+        after.append(_past_deleted(replace(old, window=window), partition.start.offset if start == START else 0))
         to, gone = first if window else after[-1].offset, partition.start.offset if request.start == START else 0
         moves.append(Move(topic.name, partition.number, old.offset, to, instant(time), count, 0, gone))
     since, until = spans[0].since, spans[0].before
-    plan = Plan(group.name, False, len(group.members), instant(since), instant(until), moves)
+    plan = Plan(group.name, False, len(group.members), instant(since), instant(until), moves, group.database)
     if not request.dry_run:
         total = sum(each.window.until - each.window.offset for each in after if each.window)
-        _move(shard, group, places, after, RunningReplay(asked, since, until, total, context.now, context.now), True)
+        running = RunningReplay(asked, since, until, total, context.now, context.now)
+        if group.database:
+            clearing.announce(context, group, running)
+        else:
+            _move(shard, group, places, after, running, True)
         logger.info(
             '%s began a replay of %s for group "%s".', context.client, count_of(plan.again, "record"), group.name
         )
@@ -89,6 +96,11 @@ def cancel_replay(context: Context, request: op.CancelReplay) -> GroupInfo:
     group = shard.state.group(request.group)
     if not group.replay:
         raise Conflict(f'Group "{group.name}" has no replay to cancel.')
+    if group.replay.cleared:
+        raise Conflict(
+            f'Group "{group.name}" has cleared rows in its database for this replay, so cancelling would lose them. '
+            "Let it finish."
+        )
     places = select(shard, _topics(shard, group, None), None)
     after = [replace(group.progress[topic.name][partition.number], window=None) for topic, partition in places]
     _move(shard, group, places, after)

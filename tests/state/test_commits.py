@@ -15,7 +15,7 @@ def wire(virtual, client):
 
 def join(wire, member):
     """The epochs of the member's leases."""
-    return [epoch for _, epoch, _, _ in wire.ask("Join", group="g", member=member, topics=["movements"])["leases"]]
+    return [epoch for _, epoch, *_ in wire.ask("Join", group="g", member=member, topics=["movements"])["leases"]]
 
 
 def commit(wire, member, epoch, offset, partition=0, release=False):
