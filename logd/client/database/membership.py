@@ -99,8 +99,7 @@ class DatabaseMembership(Membership):
             kept.row = row
             if kept.track.replay and row.replay_offset is None:
                 self.close_track(kept.track)
-        if self._uncommitted >= self._allowance:
-            self._allowance *= 2
+        self._allowance = max(self._allowance, 2 * self._uncommitted)
         self._left_when_committed = self._left
         self._end_transaction()
 
