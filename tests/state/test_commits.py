@@ -98,6 +98,6 @@ def test_a_partition_changes_hands_only_once_its_owner_releases_it(client, wire)
     _, epoch = join(wire, "a")
     assert join(wire, "b") == []
     leases = wire.ask("Heartbeat", group="g", member="a", version=-1)["leases"]
-    assert [revoked for *_, revoked in leases] == [False, True]
+    assert [revoked for _, _, _, revoked, _ in leases] == [False, True]
     assert commit(wire, "a", epoch, 0, partition=1, release=True) == [True]
     assert owners(client, "g") == ["a", "b"]
