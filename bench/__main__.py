@@ -10,16 +10,28 @@ from pathlib import Path
 
 import click
 
-from bench import footprint
+from bench import command_line, databases, embedded, footprint, history
 from bench.brokers.logd import Logd
 from bench.brokers.valkey import Valkey
 from bench.workloads import WORKLOADS, Workload
+
+MEASURES = [
+    footprint.appends_during_a_replay,
+    footprint.memory_and_restart,
+    history.range_replay,
+    history.finding_a_date,
+    history.compaction,
+    command_line.append_and_read,
+    databases.exactly_once_in_sqlite,
+    databases.exactly_once_in_postgresql,
+    embedded.without_a_server,
+]
 
 
 @click.command()
 @click.option("--rounds", default=5, help="Rounds of each workload; the brokers take turns.")
 @click.option("--scale", default=1.0, help="Multiplies the size of every workload.")
-@click.option("--only", default="", help='Run only the workloads with this in their name, or "footprint".')
+@click.option("--only", default="", help="Run only the workloads and measures with this in their name.")
 @click.option("--folder", type=Path, default=".", help="Where the brokers keep data. It needs 12 GB, on a real disk.")
 def main(rounds: int, scale: float, only: str, folder: Path) -> None:
     with _scratch(folder) as scratch:
@@ -29,9 +41,9 @@ def main(rounds: int, scale: float, only: str, folder: Path) -> None:
         click.echo("| Workload | logd | Valkey | Times the peer (range) | Target |\n|---|---|---|---|---|")
         for workload in chosen:
             click.echo(_compare(workload, rounds, scale, folder))
-    if only in "footprint":
-        click.echo("\n| Measure | logd | Target |\n|---|---|---|")
-        for measure in footprint.appends_during_a_replay, footprint.memory_and_restart:
+    for measure in MEASURES:
+        if only in (name := f"{measure.__module__.removeprefix('bench.')}.{measure.__name__}"):
+            click.echo(f"\n{name}\n\n| Measure | logd | Target |\n|---|---|---|")
             with _scratch(folder) as scratch:
                 for row in measure(scratch, scale):
                     click.echo(f"| {' | '.join(row)} |")

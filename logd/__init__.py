@@ -2,6 +2,7 @@
 
 from logd.client.asynchronous import AsyncClient, AsyncConsumer, AsyncProducer, AsyncReader, connect_async
 from logd.client.blocking import Client, Consumer, Reader, connect
+from logd.client.formats import Format
 from logd.client.options import Replay
 from logd.client.producer import Producer
 from logd.protocol.errors import Conflict, Error, Invalid, NotFound, Overloaded, RecordsGone, Unavailable
@@ -17,6 +18,7 @@ __all__ = [
     "Conflict",
     "Consumer",
     "Error",
+    "Format",
     "GroupInfo",
     "Invalid",
     "NotFound",

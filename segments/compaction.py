@@ -23,7 +23,7 @@ class Pass:
         self.damage: Damaged | None = None
         self._scanner = scanner
         self._ripe = ripe
-        self._latest = Latest(memory, scanner.partition.end - self.offset + 1)
+        self._latest = Latest(memory * 7 // 8, scanner.partition.end - self.offset + 1)  # the rest is buffers
 
     def learn(self, cutoff: int) -> None:
         """Take in the records that arrived by `cutoff`, or as many as there is room for."""

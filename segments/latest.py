@@ -4,6 +4,8 @@ import mmap
 import os
 from typing import Any, Final, final
 
+from mypy_extensions import i64
+
 _WORDS: Final = 3  # in a slot: two halves of a hash, and an offset plus one
 _SLOT: Final = _WORDS * 8
 
@@ -21,14 +23,13 @@ class Latest:
 
     def get(self, key: bytes) -> int:
         """-1 for a key that was never put."""
-        stored: int = self._words[self._find(hash(self._salt + key), hash(self._other_salt + key)) + 2]
-        return stored - 1
+        return self._find(hash(self._salt + key), hash(self._other_salt + key))[1] - 1
 
     def put(self, key: bytes, offset: int) -> bool:
         """False if the key is new and there is no room."""
         first, second, words = hash(self._salt + key), hash(self._other_salt + key), self._words
-        at = self._find(first, second)
-        if not words[at + 2]:
+        at, stored = self._find(first, second)
+        if not stored:
             if not self._room:
                 return False
             self._room -= 1
@@ -36,8 +37,13 @@ class Latest:
         words[at + 2] = offset + 1
         return True
 
-    def _find(self, first: int, second: int) -> int:
-        words, at = self._words, first % self._slots * _WORDS
-        while words[at + 2] and (words[at] != first or words[at + 1] != second):
-            at = (at + _WORDS) % (self._slots * _WORDS)
-        return at
+    def _find(self, first: i64, second: i64) -> tuple[int, int]:
+        """A key's slot, or the empty one that it would take, and that slot's last word."""
+        slots: i64 = self._slots
+        words, slot = self._words, first % slots
+        while True:
+            at = int(slot * _WORDS)
+            stored: int = words[at + 2]
+            if not stored or (i64(words[at]) == first and i64(words[at + 1]) == second):
+                return at, stored
+            slot = (slot + 1) % slots

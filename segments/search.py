@@ -21,6 +21,16 @@ def first(partition: Partition, span: Span) -> tuple[int, int | None]:
     return until, None
 
 
+def available(partition: Partition, offset: int) -> int:
+    """The offset from which reading can go on: this one, unless retention or damage has taken it."""
+    while True:
+        try:
+            partition.read(Span(offset, offset + 1), 1)
+            return offset
+        except Damaged as damage:
+            offset = damage.end
+
+
 def count(partition: Partition, span: Span) -> int:
     """How many records the span has. Damaged ones that might be in it are counted."""
     total = 0

@@ -76,7 +76,7 @@ def list_all(as_json: bool, url: str | None) -> None:
             show_group_json(info)
     elif groups:
         rows = [(g.name, ",".join(g.topics), len(g.members), g.lag, g.replay.left if g.replay else 0) for g in groups]
-        show(*table(["GROUP", "TOPICS", "MEMBERS", "LAG", "TO REPLAY"], rows))
+        show(*table(["GROUP", "TOPICS", "MEMBERS", "LAG", "REPLAY LEFT"], rows))
     else:
         say("There are no groups. To start one, run: logd consume TOPIC --group NAME")
 
@@ -102,7 +102,7 @@ def show_one(name: str, as_json: bool, url: str | None) -> None:
         left = f"{replay.left:,} of {count_of(replay.total, 'offset')} left {time_range(replay.since, replay.until)}"
         show(f"replay: {left.rstrip()}, started {as_text(replay.started)}")
     rows = [(p.topic, p.partition, p.offset, p.end, p.lag, p.replaying, p.member) for p in info.partitions]
-    show("", *table(["TOPIC", "PARTITION", "OFFSET", "END", "LAG", "TO REPLAY", "MEMBER"], rows))
+    show("", *table(["TOPIC", "PARTITION", "OFFSET", "END", "LAG", "REPLAY LEFT", "MEMBER"], rows))
     if gone := sum(each.gone for each in info.partitions):
         say(
             f"Retention has deleted {count_of(gone, 'record')} that the group had not seen. "
@@ -136,7 +136,7 @@ def delete(name: str, yes: bool, dry_run: bool, as_json: bool, url: str | None) 
         "logd group seek reporting --topic movements --partition 0 --to start",
         "logd group seek reporting --to end --yes",
         "logd group seek reporting --to available",
-        note=f'{options.POSITIONS} "available" passes only what retention has deleted.',
+        note=f'{options.POSITIONS} "available" passes only what retention or damage has taken.',
     )
 )
 @_name

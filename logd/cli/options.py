@@ -8,7 +8,9 @@ POSITIONS = (
     "POS is start, end, an offset (42), each partition's last records (-10), a time ago (-2h) or an ISO date or time."
 )
 
-url = click.option("--url", type=URL, help="The broker. Default: LOGD_URL, else logd://127.0.0.1:7420.")
+url = click.option(
+    "--url", type=URL, help="The broker, or file:DIR for none. Default: LOGD_URL, else logd://127.0.0.1:7420."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object per line.")
 tz = click.option("--tz", type=ZONE, help="The zone of times that name none, such as Europe/Madrid. Default: UTC.")
 partition = click.option("--partition", type=NATURAL, metavar="N", help="Only this partition.")

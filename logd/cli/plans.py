@@ -20,6 +20,8 @@ def moves_table(plan: Plan, again: str) -> list[str]:
     lines = table(headings[:width], [row[:width] for row in rows])
     if plan.gone:
         lines.append(f"Retention has deleted {count_of(plan.gone, 'record')}, which cannot be delivered.")
+    if unseen := sum(max(min(m.gone, m.to) - m.was, 0) for m in plan.moves if m.was is not None):
+        lines.append(f"The group had never seen {unseen:,} of them, and goes on after them.")
     return lines
 
 

@@ -1,6 +1,8 @@
 """`logd replay`."""
 
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 import click
@@ -14,8 +16,10 @@ from logd.cli.group import show_group_json
 from logd.cli.output import say
 from logd.cli.plans import moves_table, show_plan, time_range
 from logd.cli.progress import Bar
+from logd.cli.shapes import changes
 from logd.cli.values import GROUP, POSITION, TOPIC
-from logd.protocol.errors import Conflict, Error
+from logd.client.formats import SAMPLED_ABOVE
+from logd.protocol.errors import Conflict, Error, RecordsGone
 from logd.protocol.units import count_of
 
 _POLL_SECONDS = 0.1
@@ -81,14 +85,16 @@ def replay(
         if known and known.database:
             agreed(*_clearing(ask(dry_run=True)), yes=yes or dry_run, dry_run=False)
         plan = ask(dry_run=dry_run)
-        say(*moves_table(plan, "TO REPLAY"), _summary(plan, dry_run))
+        say(*moves_table(plan, "TO REPLAY"), _summary(plan, dry_run), *_remarks(log, plan))
+        if known and known.replay:
+            say("This takes the place of the replay that was running.")
         if as_json and (dry_run or not printing):
             show_plan(plan, dry_run)
         if dry_run:
             say(DRY_RUN)
         elif printing:
             print_as_member(log, sorted({move.topic for move in plan.moves}), group, as_json)
-        elif plan.again or plan.clears:
+        elif plan.again or plan.clears or plan.members:
             if not plan.members:
                 say("No member is running. The records will go to the next one that starts.")
             if wait:
@@ -107,11 +113,22 @@ def _summary(plan: Plan, dry_run: bool) -> str:
     records = f"{count_of(plan.again, 'record')} {time_range(plan.since, plan.until)}".rstrip()
     will = "would" if dry_run else "will"
     if plan.created:
-        created = "would be created" if dry_run else "was created"
-        return f'Group "{plan.group}" is new: it {created} on "{plan.moves[0].topic}", and {will} receive {records}.'
+        created, count = "would be created" if dry_run else "was created", count_of(plan.again, "record")
+        if plan.since:
+            count += f": the first {time_range(plan.since, None)}, and all that follow it in the log"
+        return f'Group "{plan.group}" is new: it {created} on "{plan.moves[0].topic}", and {will} receive {count}.'
     if not plan.again and not plan.clears:
-        return f'There is nothing to replay: group "{plan.group}" has processed {records}.'
+        within = time_range(plan.since, plan.until) or "that is kept in that range"
+        return f'There is nothing to replay: group "{plan.group}" has processed no record {within}.'
     return f'Group "{plan.group}" {will} again receive {records}.'
+
+
+def _remarks(log: Client, plan: Plan) -> Iterator[str]:
+    for topic in sorted({move.topic for move in plan.moves if move.again}):
+        with suppress(RecordsGone):  # the members report damage when they reach it
+            yield from changes(topic, log.replay_formats(plan, topic), sampled=plan.again > SAMPLED_ABOVE)
+        if log.topic(topic).settings.compact:
+            yield f'Topic "{topic}" is compacted, so records that a later one has replaced may be gone.'
 
 
 def _cancel(log: Client, name: str, dry_run: bool, as_json: bool) -> None:

@@ -60,7 +60,7 @@ def _load_config(context: click.Context, config: click.Parameter, path: Path | N
     type=SIZE,
     default="64MB",
     show_envvar=True,
-    help="What compaction may use to remember keys, at 32 bytes each. With more keys it takes more passes.",
+    help="What compaction may use to remember keys, about 37 bytes each. More keys take more passes.",
 )
 @click.option(
     "--config",

@@ -10,7 +10,9 @@ from logd.cli import options
 from logd.cli.asking import agreed
 from logd.cli.connection import connect
 from logd.cli.output import say, show, show_json, table
-from logd.cli.values import AGE_LIMIT, NATURAL, SIZE, SIZE_LIMIT, TOPIC, Checked
+from logd.cli.progress import Bar
+from logd.cli.shapes import formats_table
+from logd.cli.values import AGE_LIMIT, NATURAL, POSITION, SIZE, SIZE_LIMIT, TOPIC, Checked
 from logd.client.options import TopicOptions
 from logd.protocol.results import TopicSettings
 from logd.protocol.units import count_of, format_duration, format_size, parse_duration
@@ -123,6 +125,45 @@ def show_one(name: str, as_json: bool, url: str | None) -> None:
     rows = [(p.partition, p.start, p.end, p.records, format_size(p.size)) for p in info.partitions]
     show(*(f"{label}: {value}" for label, value in facts.items()))
     show("", *table(["PARTITION", "START", "END", "RECORDS", "SIZE"], rows))
+
+
+@topic.command(
+    epilog=options.examples(
+        "logd topic formats movements",
+        "logd topic formats movements --from 2027-03-01 --until 2027-04-01 --json",
+        note=options.POSITIONS,
+    )
+)
+@_name
+@click.option("--from", "start", type=POSITION, default="start", help="Where to begin. Default: start.")
+@click.option("--until", type=POSITION, help="Where to end, exclusive. Default: the end.")
+@options.tz
+@options.partition
+@options.as_json
+@options.url
+def formats(
+    name: str, start: str, until: str | None, tz: str | None, partition: int | None, as_json: bool, url: str | None
+) -> None:
+    """Show each shape of JSON in a topic, with its fields, count, and first and last time.
+
+    This reads every record. A field that is sometimes null makes no second shape.
+    """
+    with connect(url) as log, Bar("Reading", 1000) as bar:
+        found = log.formats(
+            name,
+            start=start,
+            until=until,
+            tz=tz,
+            partition=partition,
+            progress=lambda passed, total: bar.update(1000 * passed // total, ""),
+        )
+    if not found:
+        say(f'Topic "{name}" has no records there.' if until or start != "start" else f'Topic "{name}" is empty.')
+    elif as_json:
+        for each in found:
+            show_json(each)
+    else:
+        show(*formats_table(found))
 
 
 @topic.command(epilog=options.examples("logd topic delete movements --dry-run", "logd topic delete movements --yes"))

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
-from logd.client import commands
+from logd.client import commands, formats
 from logd.client.bundle import Headers, Key, OutOfBounds
 from logd.client.core import Core, seconds
 from logd.client.database.connection import Awaits
@@ -119,6 +119,8 @@ class AsyncClient:
     delete_topic = _method(commands.delete_topic)
     topic = _method(commands.topic)
     topics = _method(commands.topics)
+    replay_formats = _method(formats.replay_formats)
+    formats = _method(formats.formats)
     create_group = _method(commands.create_group)
     set_group = _method(commands.set_group)
     delete_group = _method(commands.delete_group)

@@ -10,7 +10,7 @@ from functools import cache, wraps
 from itertools import chain
 from typing import Concatenate, ParamSpec, Self, TypeVar, Unpack
 
-from logd.client import commands
+from logd.client import commands, formats
 from logd.client.bundle import Headers, Key
 from logd.client.core import Core, seconds
 from logd.client.database.membership import DatabaseMembership
@@ -36,7 +36,7 @@ _open_clients: set["Client"] = set()
 
 
 def connect(url: str | None = None, *, name: str | None = None, timeout: Duration = 30) -> "Client":
-    """Connect to the broker at `url`, else at LOGD_URL, else at logd://127.0.0.1:7420.
+    """Connect to the broker at `url`, else at LOGD_URL, else at logd://127.0.0.1:7420. "file:DIR" needs no server.
 
     `name` is what the broker calls this client. `timeout` bounds each request, with all its retries.
     """
@@ -120,6 +120,8 @@ class Client:
     delete_topic = _method(commands.delete_topic)
     topic = _method(commands.topic)
     topics = _method(commands.topics)
+    replay_formats = _method(formats.replay_formats)
+    formats = _method(formats.formats)
     create_group = _method(commands.create_group)
     set_group = _method(commands.set_group)
     delete_group = _method(commands.delete_group)

@@ -102,7 +102,7 @@ class Bundle:
                 f"logd topic set {self.topic} --max-record-size SIZE"
             )
         if key is None and self.compact:
-            raise OutOfBounds(f'Topic "{self.topic}" is compacted, so every record needs a key. Give this one a key.')
+            raise OutOfBounds(f'Topic "{self.topic}" is compacted, so every record needs a key (key= or --key-field).')
         placed_by = id if key is None else key
         partition = turn % self.partitions if placed_by is None else int(partition_of(placed_by, self.partitions))
         share = self.shares.get(partition)

@@ -126,11 +126,10 @@ class Membership(Feed):
 
     def failed(self, error: Error) -> None:
         if isinstance(error, RecordsGone):
-            place = f"--topic {error.topic} --partition {error.partition} --to {error.end}"
             error = copy(error)
             error.args = (
-                f'{error} Group "{self._join.group}" had not seen them. To go on with what is left: '
-                f"logd group seek {self._join.group} {'--to available' if error.cause == 'retention' else place}",
+                f'{error} Group "{self._join.group}" had yet to receive them. To go on with what is left: '
+                f"logd group seek {self._join.group} --to available",
             )
         super().failed(error)
 

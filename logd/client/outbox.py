@@ -155,7 +155,9 @@ class Outbox:
         for partition, share in bundle.shares.items():
             share.close_batch(self._codec)
             parts.append(op.Part(partition, self._sequences.get(partition, 0), b"".join(share.batches), share.ids))
-        request = op.Append(self.topic, bundle.partitions, bundle.max_record_size, self._producer, parts)
+        request = op.Append(
+            self.topic, bundle.partitions, bundle.max_record_size, self._producer, parts, bundle.compact
+        )
         deadline = 0.0
         for ticket in bundle.tickets:
             deadline = max(deadline, ticket.deadline)

@@ -60,6 +60,7 @@ class Append(Request[list[Placed]]):
     max_record_size: int
     producer: int
     parts: list[Part]
+    compact: bool = False
 
 
 class Cursor(Struct, array_like=True):
@@ -239,7 +240,7 @@ class Lease(Struct, array_like=True):
     cursor: Cursor
     epoch: int
     replay: bool  # the cursor is a replay's range; committing its end brings the next lease
-    revoked: bool  # another member is waiting: commit with `release`
+    revoked: bool  # another member or a replay is waiting: commit with `release`
     skip: Skip | None = None
 
 

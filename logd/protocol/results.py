@@ -104,6 +104,7 @@ class Move(Struct, frozen=True):
     again: int  # records that the group will receive again
     skipped: int  # records that it will never receive
     gone: int  # records of the range that retention has deleted
+    until: int  # the offset before which those records end
 
 
 class Plan(Struct, frozen=True):

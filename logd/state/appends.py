@@ -29,7 +29,8 @@ def append(context: Context, request: op.Append) -> list[op.Placed]:
     if all(sent is not None for sent in retries):  # stored already, whatever has changed since
         return [_recall(topic, parts[index], sent) for index, sent in enumerate(retries) if sent is not None]
     settings = topic.settings
-    if request.partitions != settings.partitions or request.max_record_size != settings.max_record_size:
+    moved = request.partitions != settings.partitions or request.max_record_size != settings.max_record_size
+    if moved or request.compact != settings.compact:
         raise LayoutChanged("The topic's settings have changed. Open it again.")
     if shard.room <= 0:
         raise Overloaded(

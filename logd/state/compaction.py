@@ -36,7 +36,7 @@ def ripe(shard: Shard, topic: Topic, partition: Partition, now: int) -> int:
         return 0
     groups = [each.progress[topic.name] for each in shard.state.groups.values() if topic.name in each.progress]
     places = [each[partition.number] for each in groups]
-    return min([done.aging, *((each.window or each).offset for each in places)])
+    return min([done.aging, *(each.position for each in places)])
 
 
 def finish(shard: Shard, topic: Topic, partition: Partition, work: Pass, now: int) -> None:

@@ -112,13 +112,14 @@ def _describe_replay(replay: RunningReplay, left: int) -> ReplayInfo:
 
 def _describe_progress(topic: str, partition: Partition, progress: Progress) -> ProgressInfo:
     next_kept = max(progress.offset, partition.start.offset)
+    window = progress.pending.up_to(progress.offset) if progress.pending else progress.window
     return ProgressInfo(
         topic,
         partition.number,
         progress.offset,
         partition.end,
-        lag=partition.end - next_kept,
+        lag=partition.count_from(next_kept),
         gone=next_kept - progress.offset,
-        replaying=progress.window.until - progress.window.offset if progress.window else 0,
+        replaying=window.until - window.offset if window else 0,
         member=progress.owner,
     )

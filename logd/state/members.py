@@ -113,7 +113,8 @@ def _assignment(shard: Shard, group: Group, id: str) -> op.Assignment:
                 window, offset = (None, progress.origin) if group.database else (progress.window, progress.offset)
                 span = (window.offset, window.until, window.since, window.before) if window else (offset,)
                 cursor = op.Cursor(name, topic.id, number, *span)
-                lease = op.Lease(cursor, progress.epoch, window is not None, progress.heir != id, progress.skip)
+                revoked = progress.heir != id or progress.pending is not None
+                lease = op.Lease(cursor, progress.epoch, window is not None, revoked, progress.skip)
                 assignment.leases.append(lease)
             elif progress.heir == id or (progress.owner and group.members[progress.owner].absent):
                 assignment.awaited += 1

@@ -53,6 +53,11 @@ class Window(Struct, frozen=True, array_like=True):
     since: int = EARLIEST
     before: int = LATEST
 
+    def up_to(self, offset: int) -> "Window | None":
+        """The part before an offset, if there is any."""
+        until = min(self.until, offset)
+        return Window(self.offset, until, self.since, self.before) if self.offset < until else None
+
 
 class Progress(Struct, frozen=True, array_like=True):
     """A group's place in one partition. A commit must name the epoch, which changes with every owner and move."""
@@ -64,6 +69,11 @@ class Progress(Struct, frozen=True, array_like=True):
     heir: str | None = None  # the member that should have it, and will once the owner has released it
     origin: int = 0  # where a database that has no offset for it begins
     skip: Skip | None = None
+    pending: Window | None = None  # opens once the owner has said how far it got, so that nothing else comes twice
+
+    @property
+    def to_replay(self) -> Window | None:
+        return self.window or self.pending
 
     @property
     def position(self) -> int:
@@ -101,7 +111,7 @@ class Group(Struct):
     on_replay: bool = False  # whether the last member to join could clear that database
 
     def windows(self) -> list[Window]:
-        return [each.window for partitions in self.progress.values() for each in partitions if each.window]
+        return [each.to_replay for partitions in self.progress.values() for each in partitions if each.to_replay]
 
 
 class State(Struct):

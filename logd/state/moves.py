@@ -1,4 +1,4 @@
-"""Moving a group from outside: seek and replay. Each raises the epoch, so running members follow."""
+"""Moving a group from outside: seek and replay. Running members follow at once."""
 
 import msgspec
 from msgspec.structs import replace
@@ -25,23 +25,32 @@ def seek(context: Context, request: op.Seek) -> Plan:
     group = shard.state.group(request.group)
     places = select(shard, _topics(shard, group, request.topic), request.partition, request.to)
     before = [group.progress[topic.name][partition.number] for topic, partition in places]
-    if request.to.kind == "available":
-        after = [_past_deleted(each, part.start.offset) for each, (_, part) in zip(before, places, strict=True)]
+    available = request.to.kind == "available"
+    if available:
+        asked = [(part, each.position) for each, (_, part) in zip(before, places, strict=True)]
+        found = context.slowly(
+            ("available", *(part for part, _ in asked)), lambda: [search.available(*each) for each in asked]
+        )
+        after = [_past(each, part.start.offset, to) for each, (part, _), to in zip(before, asked, found, strict=True)]
     else:
         offsets = first_offsets(context, places, request.to)
-        after = [replace(each, offset=offset, window=None) for each, offset in zip(before, offsets, strict=True)]
+        after = [replace(each, offset=to, window=None, pending=None) for each, to in zip(before, offsets, strict=True)]
     if group.database:
         after = [mirror.skipping(group, old, new.position) for old, new in zip(before, after, strict=True)]
-    olds, news = ([each.position if group.database else each.offset for each in side] for side in (before, after))
+    in_window = group.database or available
+    olds, news = ([each.position if in_window else each.offset for each in side] for side in (before, after))
     moves = []
     for (topic, partition), old, new, time in zip(places, olds, news, _times(context, places, news), strict=True):
         kept = max(old, partition.start.offset)
-        again, skipped, gone = max(kept - new, 0), max(new - kept, 0), kept - old
-        moves.append(Move(topic.name, partition.number, old, new, instant(time), again, skipped, gone))
+        passed = partition.count_from(kept) - partition.count_from(new)
+        again, skipped = max(-passed, 0), max(passed, 0)
+        moves.append(
+            Move(topic.name, partition.number, old, new, instant(time), again, skipped, kept - old, max(old, new))
+        )
     since = instant(request.to.value) if request.to.kind == "time" else None
     plan = Plan(group.name, False, len(group.members), since, None, moves)
     if not request.dry_run:
-        _move(shard, group, places, after, always=request.to.kind != "available")
+        _move(shard, group, places, after, always=not available)
         logger.info('%s moved group "%s": %d again, %d skipped.', context.client, group.name, plan.again, plan.skipped)
     return plan
 
@@ -64,27 +73,27 @@ def replay(context: Context, request: op.Replay) -> Plan:
     before = [group.progress[topic.name][partition.number] for topic, partition in places]
     spans = [span_of(partition, start, request.until) for _, partition in places]
     _refuse_incomplete(places, spans, start)
-    spans = [span._replace(until=min(span.until, each.offset)) for span, each in zip(spans, before, strict=True)]
-    moves, after = [], []
-    for (topic, partition), old, span, found in zip(
-        places, before, spans, _survey(context, places, spans), strict=True
+    processed = [span._replace(until=min(span.until, each.offset)) for span, each in zip(spans, before, strict=True)]
+    moves, after, total = [], [], 0
+    for (topic, partition), old, span, (first, time, count) in zip(
+        places, before, spans, _survey(context, places, processed), strict=True
     ):
-        first, time, count = found
         # Members may have gone on during the survey. What they have processed since belongs to the range too.
-        first = max(first, partition.start.offset)
-        window = Window(first, span.until, span.since, span.before) if first < span.until else None
-        after.append(_past_deleted(replace(old, window=window), partition.start.offset if start == START else 0))
-        to, gone = first if window else after[-1].offset, partition.start.offset if request.start == START else 0
-        moves.append(Move(topic.name, partition.number, old.offset, to, instant(time), count, 0, gone))
+        wanted = Window(max(first, span.offset, partition.start.offset), span.until, span.since, span.before)
+        window, gone = wanted.up_to(old.offset), partition.start.offset if request.start == START else 0
+        new = replace(old, offset=max(old.offset, gone if start == START else 0))
+        after.append(replace(new, pending=wanted) if old.owner and not old.window else replace(new, window=window))
+        to, end = (window.offset, window.until) if window else (new.offset, new.offset)
+        moves.append(Move(topic.name, partition.number, old.offset, to, instant(time), count, 0, gone, end))
+        total += end - to
     since, until = spans[0].since, spans[0].before
     plan = Plan(group.name, False, len(group.members), instant(since), instant(until), moves, group.database)
     if not request.dry_run:
-        total = sum(each.window.until - each.window.offset for each in after if each.window)
         running = RunningReplay(asked, since, until, total, context.now, context.now)
         if group.database:
             clearing.announce(context, group, running)
         else:
-            _move(shard, group, places, after, running, True)
+            _move(shard, group, places, after, running, always=True)
         logger.info(
             '%s began a replay of %s for group "%s".', context.client, count_of(plan.again, "record"), group.name
         )
@@ -102,7 +111,7 @@ def cancel_replay(context: Context, request: op.CancelReplay) -> GroupInfo:
             "Let it finish."
         )
     places = select(shard, _topics(shard, group, None), None)
-    after = [replace(group.progress[topic.name][partition.number], window=None) for topic, partition in places]
+    after = [replace(group.progress[topic.name][part.number], window=None, pending=None) for topic, part in places]
     _move(shard, group, places, after)
     logger.info('%s cancelled the replay of group "%s".', context.client, group.name)
     return describe(shard, group)
@@ -125,7 +134,8 @@ def _welcome(context: Context, request: op.Replay) -> Plan:
     for (_, partition), first, time in zip(places, firsts, _times(context, places, firsts), strict=True):
         offsets[partition.number] = first
         gone = partition.start.offset if request.start == START else 0
-        moves.append(Move(topic.name, partition.number, None, first, instant(time), partition.end - first, 0, gone))
+        count = partition.count_from(first)
+        moves.append(Move(topic.name, partition.number, None, first, instant(time), count, 0, gone, partition.end))
     if not request.dry_run:
         add_group(context, name, {topic.name: offsets})
     return Plan(name, True, 0, instant(request.start.value) if request.start.kind == "time" else None, None, moves)
@@ -147,22 +157,25 @@ def _move(
     replay: RunningReplay | None = None,
     always: bool = False,
 ) -> None:
-    """`always` ends leases even where the stored offset stays, since their owners may be ahead of it."""
-    moves = [
-        (topic.name, partition.number, handed_over(shard, progress))
-        for (topic, partition), progress in zip(places, after, strict=True)
-        if always or progress != group.progress[topic.name][partition.number]
-    ]
-    cancels = replay is None and any(group.progress[t][n].window and not new.window for t, n, new in moves)
+    """`always` ends leases even where the stored offset stays. One goes on while only its pending window changes."""
+    moves, cancels = [], False
+    for (topic, partition), new in zip(places, after, strict=True):
+        old = group.progress[topic.name][partition.number]
+        cancels |= replay is None and bool(old.to_replay) and not new.to_replay
+        if (replay and new.pending) or (old.pending and not always and new == replace(old, pending=None)):
+            moves.append((topic.name, partition.number, new))
+        elif always or new != old:
+            moves.append((topic.name, partition.number, handed_over(shard, new)))
     if moves:
         shard.record(Moved(group.name, moves, replay, cancels))
 
 
-def _past_deleted(progress: Progress, start: int) -> Progress:
-    window = progress.window
-    if window and window.offset < start:
-        window = replace(window, offset=start) if start < window.until else None
-    return replace(progress, offset=max(progress.offset, start), window=window)
+def _past(progress: Progress, start: int, available: int) -> Progress:
+    """Past what retention has deleted, and past damage at the group's position, which is the window's in a replay."""
+    if not (window := progress.window):
+        return replace(progress, offset=max(progress.offset, start, available))
+    rest = replace(window, offset=max(window.offset, start, available)).up_to(window.until)
+    return replace(progress, offset=max(progress.offset, start), window=rest)
 
 
 def _refuse_incomplete(places: list[Place], spans: list[Span], start: Position) -> None:

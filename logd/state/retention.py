@@ -76,7 +76,7 @@ def holds(shard: Shard, topic: Topic, now: int) -> dict[Partition, int]:
     for group in shard.state.groups.values():
         if group.replay and now - group.replay.progressed < REPLAY_HOLD:
             for number, progress in enumerate(group.progress.get(topic.name, ())):
-                if progress.window:
+                if window := progress.to_replay:
                     partition = shard.partition(topic, number)
-                    lowest[partition] = min(lowest.get(partition, LATEST), progress.window.offset)
+                    lowest[partition] = min(lowest.get(partition, LATEST), window.offset)
     return lowest

@@ -10,7 +10,6 @@ import pytest
 
 import logd
 from logd.cli import main
-from logd.cli.demo import MARCH
 from tests.cli.running import finish, run
 from tests.processes import BrokerProcess
 
@@ -41,7 +40,7 @@ def shell(own_broker, start, monkeypatch, tmp_path):
             log.delete_group(each.name)
         for each in log.topics():
             log.delete_topic(each.name)
-    (tmp_path / "march.jsonl").write_text(MARCH)
+    (tmp_path / "march.jsonl").write_text((Path(__file__).parents[2] / "docs" / "march.jsonl").read_text())
     (tmp_path / "april.csv").write_text(re.search(r"```csv\n(.*?)```", MANUAL.read_text(), re.S)[1])
     (tmp_path / "logd.toml").write_text(re.search(r"```toml\n(.*?)```", MANUAL.read_text(), re.S)[1])
 

@@ -39,10 +39,14 @@ def test_the_readmes_story_goes_as_it_says(run):
     assert len(run("python", "-c", blocks("README.md", "python")).splitlines()) == len(everything) + 1
 
 
-def test_the_python_pages_examples_hold(run):
-    examples = blocks("docs/python.md", "python")
-    assert "assert" in examples
-    run("python", "-c", examples)
+@pytest.mark.parametrize("page", ["python.md", "compaction.md", "replaying.md"])
+def test_a_pages_examples_hold(run, page):
+    """One program runs the page from top to bottom. A command must print the lines that the page shows."""
+    program = "from tests.docs.commands import check\n"
+    for language, text in re.findall(r"```(python|console)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S):
+        program += text if language == "python" else f"check({text!r})\n"
+    assert "assert" in program
+    run("env", f"PYTHONPATH={ROOT}", "python", "-c", program)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -69,6 +69,7 @@ def test_a_commit_from_before_a_replay_or_a_seek_is_refused(client, wire, move, 
     [epoch] = join(wire, "a")
     commit(wire, "a", epoch, 4)
     getattr(client, move)("g", 0)
+    assert commit(wire, "a", epoch, 4, release=True) == [move == "replay"]  # a replay waits to hear how far it got
     moved = client.group("g")
     assert commit(wire, "a", epoch, 9) == [False]
     assert client.group("g") == moved
@@ -78,6 +79,7 @@ def test_a_commit_from_before_a_replay_or_a_seek_is_refused(client, wire, move, 
 def test_a_commit_past_the_end_of_a_replay_is_refused(client, wire):
     commit(wire, "a", *join(wire, "a"), 4)
     client.replay("g", 0)
+    commit(wire, "a", *join(wire, "a"), 4, release=True)
     with pytest.raises(Refused, match="Invalid"):
         commit(wire, "a", *join(wire, "a"), 5)
     assert client.group("g").replay.left == 4

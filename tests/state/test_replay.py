@@ -198,3 +198,20 @@ def test_a_cancelled_replay_can_be_told_from_a_finished_one(log, topic, group, s
     log.replay(group, 0)
     consume(log, topic, group)
     assert not log.group(group).replay_cancelled
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_a_busy_member_gets_nothing_twice_but_the_range(log, topic, group, cancelled):
+    """Its offset has not been stored when the replay is asked for."""
+    fill(log, topic, range(10))
+    seen = []
+    with log.consumer(topic, group=group, follow=False) as records:
+        for record in records:
+            seen.append((record.json(), record.replayed))
+            if len(seen) == 6:
+                log.replay(group, 3, 5)
+                if cancelled:
+                    log.cancel_replay(group)
+                log.groups()  # by its reply, the member has heard
+    again = [] if cancelled else [(3, True), (4, True)]
+    assert seen == [*((number, False) for number in range(6)), *again, *((number, False) for number in range(6, 10))]

@@ -1,5 +1,6 @@
 """deliver_twice."""
 
+import sqlite3
 from collections import Counter
 
 import pytest
@@ -120,3 +121,13 @@ def test_a_block_in_which_nothing_came_twice_fails(log, topic, group):
     early = log.consumer(topic, group=group, follow=False)
     with pytest.raises(AssertionError, match="No record was delivered twice"), early, deliver_twice():
         numbers(early)
+
+
+def test_a_consumer_with_a_database_writes_each_row_once(log, topic, group):
+    fill(log, topic, range(3))
+    db = sqlite3.connect(":memory:")
+    db.execute("CREATE TABLE rows (number)")
+    with deliver_twice(), log.consumer(topic, group=group, database=db, follow=False) as records:
+        for record in records:
+            db.execute("INSERT INTO rows VALUES (?)", [record.json()])
+    assert db.execute("SELECT * FROM rows").fetchall() == [(0,), (1,), (2,)]

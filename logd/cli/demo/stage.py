@@ -3,6 +3,8 @@
 import os
 import re
 import shlex
+import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -27,11 +29,19 @@ class Stage:
     def tell(self, sentence: str) -> None:
         show("", f"# {sentence}")
 
-    def run(self, command: str) -> None:
-        show(f"$ {command}")
+    def bring(self, *names: str) -> None:
+        for name in names:
+            shutil.copy(Path(__file__).with_name(name), self.folder)
+
+    def edit(self, name: str, old: str, new: str) -> None:
+        show(f"  - {old}", f"  + {new}")
+        (self.folder / name).write_text((self.folder / name).read_text().replace(old, new))
+
+    def run(self, command: str, input: str = "", killed: bool = False) -> None:
+        show(f"$ echo {shlex.quote(input)} | {command}" if input else f"$ {command}")
         process = self._start(command, subprocess.PIPE)
-        show(*process.communicate()[0].splitlines())
-        if process.returncode:
+        show(*process.communicate(input)[0].splitlines())
+        if process.returncode != (-signal.SIGKILL if killed else 0):
             raise Error(f"The demo stopped, because this failed: {command}")
 
     def start_broker(self) -> None:
@@ -52,11 +62,12 @@ class Stage:
         self._broker.wait()
 
     def _start(self, command: str, output: int) -> subprocess.Popen[str]:
+        words = shlex.split(command)
         process = subprocess.Popen(
-            [sys.executable, "-m", *shlex.split(command)],
+            [sys.executable, *(words[1:] if words[0] == "python" else ["-m", *words])],
             cwd=self.folder,
             env=self._environment,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=output,
             stderr=subprocess.STDOUT,
             text=True,
