@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from bench import command_line, databases, embedded, footprint, history
+from bench import command_line, databases, embedded, footprint, history, jobs
 from bench.brokers.logd import Logd
 from bench.brokers.valkey import Valkey
 from bench.workloads import WORKLOADS, Workload
@@ -25,6 +25,9 @@ MEASURES = [
     databases.exactly_once_in_sqlite,
     databases.exactly_once_in_postgresql,
     embedded.without_a_server,
+    jobs.an_urgent_job,
+    jobs.delayed_jobs,
+    jobs.a_stuck_key,
 ]
 
 

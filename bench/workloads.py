@@ -5,7 +5,8 @@ import random
 import statistics
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack
-from itertools import cycle, islice
+from functools import partial
+from itertools import cycle, islice, repeat
 from time import perf_counter
 from typing import NamedTuple
 
@@ -89,6 +90,22 @@ def many_connections(broker: Broker, scale: float) -> float:
     return count / seconds
 
 
+def jobs(keyed: bool, broker: Broker, scale: float) -> float:
+    count, handled = int(1_000_000 * scale), 0
+
+    def handler(job: object) -> None:
+        nonlocal handled
+        handled += 1
+
+    broker.send("jobs", keys(count) if keyed else repeat(None, count), VALUE)
+    began = perf_counter()
+    broker.work("jobs", "workers", handler)
+    seconds = perf_counter() - began
+    if handled != count:
+        raise RuntimeError(f"{broker.name} ran {handled:,} of {count:,} jobs.")
+    return count / seconds
+
+
 async def _append_concurrently(broker: Broker, topic: str, count: int) -> float:
     async def work(append: Callable[..., object]) -> None:
         for key in keys(count // CONNECTIONS):
@@ -107,4 +124,6 @@ WORKLOADS = [
     Workload("replay of a log written one record at a time", "records/s", 3, replay_of_single_appends),
     Workload("one append at a time, median", "µs", 1, one_at_a_time),
     Workload("64 async connections, one append at a time each", "appends/s", 2, many_connections),
+    Workload("jobs, unkeyed", "jobs/s", 2, partial(jobs, False)),
+    Workload("jobs, keyed", "jobs/s", 2, partial(jobs, True)),
 ]

@@ -3,24 +3,32 @@
 from logd.client.asynchronous import AsyncClient, AsyncConsumer, AsyncProducer, AsyncReader, connect_async
 from logd.client.blocking import Client, Consumer, Reader, connect
 from logd.client.formats import Format
+from logd.client.jobs.outcomes import Reject, Retry
+from logd.client.jobs.tasks import AsyncWorker
+from logd.client.jobs.threads import Worker
 from logd.client.options import Replay
 from logd.client.producer import Producer
 from logd.protocol.errors import Conflict, Error, Invalid, NotFound, Overloaded, RecordsGone, Unavailable
-from logd.protocol.results import GroupInfo, Plan, Stored, TopicInfo
+from logd.protocol.results import DeadLetter, GroupInfo, Plan, Stored, TopicInfo
 from segments.record import Record
+
+Job = Record  # with `attempt` from 1
 
 __all__ = [
     "AsyncClient",
     "AsyncConsumer",
     "AsyncProducer",
     "AsyncReader",
+    "AsyncWorker",
     "Client",
     "Conflict",
     "Consumer",
+    "DeadLetter",
     "Error",
     "Format",
     "GroupInfo",
     "Invalid",
+    "Job",
     "NotFound",
     "Overloaded",
     "Plan",
@@ -28,10 +36,13 @@ __all__ = [
     "Reader",
     "Record",
     "RecordsGone",
+    "Reject",
     "Replay",
+    "Retry",
     "Stored",
     "TopicInfo",
     "Unavailable",
+    "Worker",
     "connect",
     "connect_async",
 ]

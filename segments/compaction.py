@@ -8,6 +8,7 @@ from segments.latest import Latest
 from segments.record import Record
 from segments.rewrite import Scanner, rewrite
 from segments.segment import Segment
+from segments.span import LATEST
 
 
 class Pass:
@@ -25,14 +26,14 @@ class Pass:
         self._ripe = ripe
         self._latest = Latest(memory * 7 // 8, scanner.partition.end - self.offset + 1)  # the rest is buffers
 
-    def learn(self, cutoff: int) -> None:
-        """Take in the records that arrived by `cutoff`, or as many as there is room for."""
+    def learn(self, cutoff: int, until: int = LATEST) -> None:
+        """Take in the records before `until` that arrived by `cutoff`, or as many as there is room for."""
         for segment in list(self._scanner.partition.segments):
             end = segment.last.end
             with suppress(Damaged):  # a record that cannot be read replaces none
-                if end > self.offset and not self._learn(segment, cutoff):
+                if end > self.offset and not self._learn(segment, cutoff, until):
                     return
-            self.offset = max(self.offset, end)
+            self.offset = max(self.offset, min(end, until))
 
     def copies(self, sealed: list[Segment], size: int, age: int, margin: int) -> Iterator[Segment]:
         """Small neighbours are merged, up to a segment's size and age."""
@@ -49,11 +50,13 @@ class Pass:
         if run:
             yield from self._copy(run, margin)
 
-    def _learn(self, segment: Segment, cutoff: int) -> bool:
+    def _learn(self, segment: Segment, cutoff: int, until: int) -> bool:
         for head, _, records in self._scanner.records(segment, self.offset):
             if head.arrival > cutoff:
                 return False
             for record in records:
+                if record.offset >= until:
+                    return False
                 if record.key is not None and not self._latest.put(record.key, record.offset):
                     self.full = True
                     return False

@@ -1,13 +1,14 @@
 """A partition: its segments in order, and the mark before which retention has deleted."""
 
 from bisect import bisect_right
+from contextlib import suppress
 from typing import Final, NamedTuple
 
 from segments.disk import Disk
 from segments.errors import Damaged
 from segments.segment import Segment, Summary, checksum_seed
 from segments.span import EARLIEST, Span
-from segments.stored import Head
+from segments.stored import Found, Head
 
 _BOOKMARKS: Final = 32
 
@@ -89,28 +90,40 @@ class Partition:
         A span of times may move on without finding any. Raises Damaged at damage or before the start, and
         unless `wait`, BlockingIOError where it would have to wait for the disk.
         """
-        while True:
-            until, segments = min(span.until, self.end), self.segments
-            try:
-                return self._read(segments, span, until, budget, wait)
-            except Damaged:
-                if self.segments is segments:  # or else the file may only have been swapped for another
-                    raise
+        found, offset = self._read(span, None, budget, wait, False)
+        return b"".join(found.batches), offset
 
-    def _read(self, segments: list[Segment], span: Span, until: int, budget: int, wait: bool) -> tuple[bytes, int]:
+    def stored(self, span: Span, position: int | None, budget: int, wait: bool) -> tuple[list[tuple[Head, bytes]], int]:
+        """As `read`, with each batch's head. `position` is where the first was once seen, which saves a search."""
+        found, offset = Found(True), span.offset
+        if position is not None:
+            with suppress(Damaged):
+                found, offset = self._read(span, position, budget, wait, True)
+        if offset == span.offset:
+            found, offset = self._read(span, None, budget, wait, True)
+        return list(zip(found.heads, found.batches, strict=True)), offset
+
+    def _read(self, span: Span, position: int | None, budget: int, wait: bool, with_heads: bool) -> tuple[Found, int]:
+        until, segments, found = min(span.until, self.end), self.segments, Found(with_heads)
         if span.offset >= until:
-            return b"", span.offset
+            return found, span.offset
         number = bisect_right(segments, span.offset, key=lambda segment: segment.base) - 1
         if number < 0 or span.offset < self.start.offset:
             raise Damaged(span.offset, self.start.offset)
         segment = segments[number]
-        end = segment.last.end
+        end, name = segment.last.end, segment.file.name
         if not span.touches(segment.low, segment.high):
-            return b"", min(end, until)
-        name = segment.file.name
-        batches, offset, position = segment.read(span, self._bookmarks.get((name, span.offset)), budget, wait)
-        if batches:  # after a read that found nothing, the index can skip further
+            return found, min(end, until)
+        try:
+            offset, reached = segment.read(
+                span, self._bookmarks.get((name, span.offset), position), budget, wait, found
+            )
+        except Damaged:
+            if self.segments is segments:
+                raise
+            return self._read(span, None, budget, wait, with_heads)  # its file may only have been swapped for another
+        if found.batches:  # after a read that found nothing, the index can skip further
             if len(self._bookmarks) >= _BOOKMARKS:
                 self._bookmarks = {}
-            self._bookmarks[name, offset] = position
-        return b"".join(batches), min(offset, span.until)
+            self._bookmarks[name, offset] = reached
+        return found, min(offset, span.until)

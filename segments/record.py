@@ -37,6 +37,7 @@ class Record:
         value: bytes | None,
         packed_headers: bytes,
         replayed: bool,
+        attempt: int = 0,
     ) -> None:
         self.topic = topic
         self.partition = partition
@@ -46,6 +47,12 @@ class Record:
         self.value = value
         self.packed_headers = packed_headers
         self.replayed = replayed
+        self.attempt = attempt  # of a job, from 1
+
+    @property
+    def size(self) -> int:
+        """The bytes of its key, value and headers."""
+        return len(self.key or b"") + len(self.value or b"") + len(self.packed_headers)
 
     @property
     def time(self) -> datetime:
@@ -95,7 +102,7 @@ class Record:
 
     def __reduce__(self) -> tuple[Any, ...]:
         place = (self.topic, self.partition, self.offset, self.timestamp)
-        return Record, (*place, self.key, self.value, self.packed_headers, self.replayed)
+        return Record, (*place, self.key, self.value, self.packed_headers, self.replayed, self.attempt)
 
 
 def to_datetime(timestamp: int) -> datetime:

@@ -12,7 +12,7 @@ from segments.partition import Partition
 from segments.record import Record
 from segments.segment import FOLDER, Segment, Summary
 from segments.span import EARLIEST, LATEST, Span
-from segments.stored import Head, stamp
+from segments.stored import PLAIN, Head, Terms, stamp
 
 _AT_ONCE: Final = 64  # records between two pauses
 _MERGE_MS: Final = 1000  # records that arrived this close together may share a batch, and so expire together
@@ -58,7 +58,7 @@ def rewrite(scanner: Scanner, old: list[Segment], keep: Callable[[Record], bool]
             for head, codec, records in scanner.records(segment):
                 for record in records:
                     if keep(record):
-                        copy.add(record, head.arrival, codec)
+                        copy.add(record, head, codec)
         copy.finish(last.end, last.arrival)
     except BaseException:
         new.remove()
@@ -73,13 +73,21 @@ class _Copy:
         self._segment = segment
         self._margin = margin
         self._codec = self._began = self._arrival = 0
+        self._terms = PLAIN
         self._builder, self._low, self._high = Builder(), LATEST, EARLIEST
 
-    def add(self, record: Record, arrival: int, codec: int) -> None:
-        if self._builder.size >= BLOCK or codec != self._codec or arrival - self._began > _MERGE_MS:
+    def add(self, record: Record, head: Head, codec: int) -> None:
+        terms = self._terms
+        alike = (
+            codec == self._codec
+            and head.priority == terms.priority
+            and head.due == terms.due
+            and head.expires == terms.expires
+        )
+        if not alike or self._builder.size >= BLOCK or head.arrival - self._began > _MERGE_MS:
             self._close_batch()
-            self._codec, self._began = codec, arrival
-        self._arrival = arrival
+            self._codec, self._began, self._terms = codec, head.arrival, Terms(head.priority, head.due, head.expires)
+        self._arrival = head.arrival
         self._skip_to(record.offset)
         self._builder.add(record.key, record.value, record.packed_headers, record.timestamp)
         self._low, self._high = min(self._low, record.timestamp), max(self._high, record.timestamp)
@@ -102,7 +110,7 @@ class _Copy:
         builder, segment = self._builder, self._segment
         if builder.offsets:
             batch = Checked(builder.finish(self._codec), builder.count, self._low, self._high)
-            segment.append(stamp(batch, segment.last.end, self._arrival, segment.seed))
+            segment.append(stamp(batch, segment.last.end, self._arrival, segment.seed, self._terms))
             self._builder, self._low, self._high = Builder(), LATEST, EARLIEST
             if segment.file.size - segment.file.written >= _SYNC_EVERY:
                 self._write()

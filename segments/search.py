@@ -38,8 +38,19 @@ def count(partition: Partition, span: Span) -> int:
         part = span._replace(offset=max(start, span.offset), until=min(end, span.until))
         if part.offset < part.until and span.touches(low, high):
             known = span.covers(low, high) and (gaps == 0 or (part.offset, part.until) == (start, end))
-            total += part.until - part.offset - gaps if known else _count_by_reading(partition, part)
+            runs = [(part.offset + gaps, part.until)] if known else _read_offsets(partition, part)
+            total += sum(until - offset for offset, until in runs)
     return total
+
+
+def offsets(partition: Partition, span: Span) -> Iterator[tuple[int, int]]:
+    """The span's records, as runs of offsets. A run may take in gaps."""
+    for start, end, _, low, high in _stretches(partition, span):
+        part = span._replace(offset=max(start, span.offset), until=min(end, span.until))
+        if part.offset < part.until and span.covers(low, high):
+            yield part.offset, part.until
+        elif span.touches(low, high):
+            yield from _read_offsets(partition, part)
 
 
 def _stretches(partition: Partition, span: Span) -> Iterator[tuple[int, int, int, int, int]]:
@@ -56,15 +67,14 @@ def _stretches(partition: Partition, span: Span) -> Iterator[tuple[int, int, int
             yield start, last.end, last.gaps, low, high
 
 
-def _count_by_reading(partition: Partition, span: Span) -> int:
-    total = 0
+def _read_offsets(partition: Partition, span: Span) -> Iterator[tuple[int, int]]:
     while True:
         try:
             for records in _records(partition, span, BLOCK):
-                total += len(records)
-            return total
+                yield from ((each.offset, each.offset + 1) for each in records)
+            return
         except Damaged as damage:
-            total += min(damage.end, span.until) - damage.first
+            yield damage.first, min(damage.end, span.until)
             span = span._replace(offset=damage.end)
 
 

@@ -12,7 +12,7 @@ from segments.errors import Damaged
 from segments.header import header
 from segments.index import BLOCK, ENTRY, BadIndex, Block, Index
 from segments.span import EARLIEST, LATEST, Span
-from segments.stored import Head
+from segments.stored import Found, Head
 from segments.tailed import TailedFile
 
 FOLDER: Final = "partitions"
@@ -75,8 +75,8 @@ class Segment:
             self.high = head.high
         self.last = last
 
-    def read(self, span: Span, position: int | None, budget: int, wait: bool) -> tuple[list[bytes], int, int]:
-        """Verified batches from about `budget` bytes, then the offset and the position reached.
+    def read(self, span: Span, position: int | None, budget: int, wait: bool, found: Found) -> tuple[int, int]:
+        """Add verified batches from about `budget` bytes to `found`. Returns the offset and the position reached.
 
         `position` is where the span's first batch is, if known. Damage ends the read, or raises if it comes first.
         """
@@ -86,18 +86,17 @@ class Segment:
             budget += BLOCK
         first, needed = offset, 0
         stop = min(position + budget, last.position)
-        batches: list[bytes] = []
         while position < stop and offset < span.until:
             asked = max(stop - position, needed)
             data = self.file.read(position, asked, wait)
-            passed, offset, needed = stored.select(data, self.seed, offset, span, batches)
+            passed, offset, needed = stored.select(data, self.seed, offset, span, position, found)
             position += passed
             if not passed and needed <= asked:
                 if offset > first:
                     break
                 position = self._step_over_damage(position, offset, last, wait)
                 stop = min(position + budget, last.position)
-        return batches, offset, position
+        return offset, position
 
     def seek(self, span: Span, wait: bool) -> tuple[int, int]:
         """From the index alone: the first offset that the span may want, and a position shortly before it."""

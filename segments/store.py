@@ -12,7 +12,7 @@ from segments.journal import Journal, Turn
 from segments.partition import Partition, Start
 from segments.segment import FOLDER, REWRITTEN, Segment, Summary
 from segments.snapshot import Snapshot
-from segments.stored import stamp
+from segments.stored import PLAIN, Terms, stamp
 from segments.tailed import TailedFile
 from segments.upkeep import Upkeep
 
@@ -66,14 +66,16 @@ class Store:
             partition = self.topics.setdefault(topic, {})[number] = Partition(self.disk, topic, number, Start(), [])
             return partition
 
-    def append(self, partition: Partition, batch: Checked, now: int, segment_size: int, segment_age: int) -> None:
+    def append(
+        self, partition: Partition, batch: Checked, now: int, segment_size: int, segment_age: int, terms: Terms = PLAIN
+    ) -> None:
         """Add a batch at the partition's end, in a new segment if the last has reached either limit."""
         roll = True
         if partition.segments:
             active = partition.segments[-1]
             now = max(now, active.last.arrival)  # retention relies on arrivals being in order
             roll = partition.sealed or active.last.position >= segment_size or now - active.opened >= segment_age
-        stamped = stamp(batch, partition.end, now, partition.seed)
+        stamped = stamp(batch, partition.end, now, partition.seed, terms)
         self.journal.add((_APPEND, partition.topic, partition.number, roll, stamped), _ENTRY + len(stamped))
         self._append(partition, roll, stamped)
 

@@ -4,10 +4,10 @@ from typing import Final, final
 
 from crc32c import crc32c
 from librt.strings import BytesWriter, read_i32_be, read_i64_be, read_u32_be, write_i64_be, write_u32_be
-from mypy_extensions import i64, mypyc_attr, u32
+from mypy_extensions import i64, mypyc_attr, u8, u32
 
 from segments.batch import COUNT_AT, HEADER, LAST_DELTA_AT, LENGTH_AT, LENGTH_END, MAX_BATCH, Checked
-from segments.span import Span
+from segments.span import LATEST, Span
 
 MARKER: Final = b"\xb7LGD"  # lets a reader find the next batch after damage
 MARKER_AT: Final = 4
@@ -15,7 +15,28 @@ _MARKER_NUMBER: Final = 0xB74C4744
 _ARRIVAL_AT: Final = 8
 _LOW_AT: Final = 16
 _HIGH_AT: Final = 24
-PREFIX: Final = 32
+_DUE_AT: Final = 32
+_EXPIRES_AT: Final = 40
+_PRIORITY_AT: Final = 48
+PREFIX: Final = 49
+
+PRIORITIES: Final = ("high", "normal", "low")
+NORMAL: Final = 1
+LOW: Final = 2
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Terms:
+    """When a batch's records are to be worked on, and how urgently. Storage only keeps these."""
+
+    def __init__(self, priority: int = NORMAL, due: int = 0, expires: int = LATEST) -> None:
+        self.priority: Final = priority
+        self.due: Final = due
+        self.expires: Final = expires
+
+
+PLAIN: Final = Terms()
 
 
 @final
@@ -32,15 +53,31 @@ class Head:
         self.arrival: Final[int] = read_i64_be(data, at + _ARRIVAL_AT)
         self.low: Final[int] = read_i64_be(data, at + _LOW_AT)
         self.high: Final[int] = read_i64_be(data, at + _HIGH_AT)
+        self.due: Final[i64] = read_i64_be(data, at + _DUE_AT)
+        self.expires: Final[i64] = read_i64_be(data, at + _EXPIRES_AT)
+        self.priority: Final[int] = data[at + _PRIORITY_AT]
 
 
-def stamp(batch: Checked, offset: i64, arrival: i64, seed: int) -> bytes:
+@final
+class Found:
+    """The batches of one read, without their prefixes."""
+
+    def __init__(self, with_heads: bool) -> None:
+        self.with_heads: Final = with_heads
+        self.batches: Final[list[bytes]] = []
+        self.heads: Final[list[Head]] = []
+
+
+def stamp(batch: Checked, offset: i64, arrival: i64, seed: int, terms: Terms = PLAIN) -> bytes:
     """Give a batch its offset and its prefix. `seed` ties the checksum to one partition."""
     out = BytesWriter()
     out.write(MARKER)
     write_i64_be(out, arrival)
     write_i64_be(out, batch.low)
     write_i64_be(out, batch.high)
+    write_i64_be(out, terms.due)
+    write_i64_be(out, terms.expires)
+    out.append(u8(terms.priority))
     write_i64_be(out, offset)
     covered = out.getvalue() + batch.data[LENGTH_AT:]
     out.truncate(0)
@@ -64,8 +101,8 @@ def intact(data: bytes, at: i64, size: i64, seed: int) -> bool:
     return crc32c(data[at + MARKER_AT : at + size], seed) == int(read_u32_be(data, at))
 
 
-def select(data: bytes, seed: int, offset: i64, span: Span, out: list[bytes]) -> tuple[int, int, int]:
-    """Verify stored batches and add the wanted ones, without prefixes, to `out`.
+def select(data: bytes, seed: int, offset: i64, span: Span, position: int, out: Found) -> tuple[int, int, int]:
+    """Verify stored batches, which begin at `position` of their segment, and add the wanted ones to `out`.
 
     Returns the bytes passed, the offset reached, and the size that the batch which stopped it claims.
     """
@@ -83,7 +120,9 @@ def select(data: bytes, seed: int, offset: i64, span: Span, out: list[bytes]) ->
         if end > offset:
             offset = end
             if read_i64_be(data, at + _HIGH_AT) >= since and read_i64_be(data, at + _LOW_AT) < before:
-                out.append(data[at + PREFIX : at + size])
+                out.batches.append(data[at + PREFIX : at + size])
+                if out.with_heads:
+                    out.heads.append(Head(data, at, position + at))
         at += size
     return at, offset, 0
 

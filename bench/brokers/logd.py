@@ -24,7 +24,7 @@ class Logd(Server):
     def versions(self) -> str:
         return f"logd {version('logd')}"
 
-    def send(self, topic: str, keys: Iterable[bytes], value: bytes) -> None:
+    def send(self, topic: str, keys: Iterable[bytes | None], value: bytes) -> None:
         with logd.connect(self.url) as log, log.producer(topic) as out:
             for key in keys:
                 out.send(value, key=key)
@@ -35,6 +35,10 @@ class Logd(Server):
             for record in records:
                 size += len(record.key) + len(record.value)
         return size
+
+    def work(self, topic: str, group: str, handler: Callable[[object], object]) -> None:
+        with logd.connect(self.url) as log:
+            log.work(topic, group=group, handler=handler, follow=False)
 
     @contextmanager
     def appender(self, topic: str, value: bytes) -> Iterator[Callable[..., object]]:

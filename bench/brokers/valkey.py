@@ -54,11 +54,11 @@ class Valkey(Server):
     def client(self) -> redis.Redis:
         return redis.Redis("127.0.0.1", self.port, protocol=2, single_connection_client=True)
 
-    def send(self, topic: str, keys: Iterable[bytes], value: bytes) -> None:
+    def send(self, topic: str, keys: Iterable[bytes | None], value: bytes) -> None:
         with self.client() as client:
             pipeline = client.pipeline(transaction=False)
             for count, key in enumerate(keys, 1):
-                pipeline.xadd(topic, {key: value})
+                pipeline.xadd(topic, {key or b"": value})
                 if count % PIPELINE == 0:
                     pipeline.execute()
             pipeline.execute()
@@ -73,6 +73,16 @@ class Valkey(Server):
                     for key, value in fields.items():
                         size += len(key) + len(value)
         return size
+
+    def work(self, topic: str, group: str, handler: Callable[[object], object]) -> None:
+        """Each batch's acknowledgement goes with the next read, so that they share a round trip and a sync."""
+        with self.client() as client:
+            client.xgroup_create(topic, group, "0")
+            pipeline = client.pipeline(transaction=False)
+            while reply := pipeline.xreadgroup(group, "worker", {topic: ">"}, count=READ).execute()[-1]:
+                for _, fields in reply[0][1]:
+                    handler(fields)
+                pipeline.xack(topic, group, *(id for id, _ in reply[0][1]))
 
     @contextmanager
     def appender(self, topic: str, value: bytes) -> Iterator[Callable[..., object]]:

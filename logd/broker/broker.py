@@ -9,11 +9,12 @@ import trio
 from logd.broker.calls import Call, Peer, Waiting
 from logd.broker.commits import Commits
 from logd.broker.compactor import Compactor
+from logd.broker.foreman import oversee
 from logd.broker.keeper import Keeper
 from logd.broker.sessions import Sessions
 from logd.broker.sweeper import sweep
 from logd.protocol.errors import Error
-from logd.protocol.operations import Fetch, Heartbeat, Join, Request
+from logd.protocol.operations import Enlist, Fetch, Heartbeat, Join, Request, Take
 from logd.state.handlers import HANDLERS
 from logd.state.shard import Context, Shard, Slow, Wait, logger
 
@@ -33,7 +34,7 @@ class Broker:
         self.shard = shard
         self.commits = Commits(shard.store.journal)
         self.keeper = Keeper(shard, self.commits)
-        self.sessions = Sessions(shard)
+        self.sessions = Sessions(shard, clock)
         self._clock = clock
         self._nursery = nursery
         self._waiting = Waiting()
@@ -42,6 +43,7 @@ class Broker:
         nursery.start_soon(self.commits.run)
         nursery.start_soon(self.keeper.run)
         nursery.start_soon(self._tick)
+        nursery.start_soon(oversee, shard, clock, self.settle)
         layout = trio.Lock()
         nursery.start_soon(sweep, shard, clock, self.settle, layout)
         nursery.start_soon(Compactor(shard, clock, self.settle, layout).run)
@@ -53,7 +55,7 @@ class Broker:
 
     def submit(self, peer: Peer, id: int, request: Request[Any], wait_ms: int = 0) -> None:
         deadline = trio.current_time() + min(wait_ms / 1000, MAX_WAIT_SECONDS) if wait_ms else 0.0
-        if type(request) is Heartbeat:
+        if type(request) is Heartbeat or type(request) is Take:
             self.sessions.heard(request.group, request.member, peer)
         self._run(Call(peer, id, request, Context(self.shard, 0, peer.client, patient=wait_ms > 0), deadline))
 
@@ -94,7 +96,7 @@ class Broker:
             return
         except Exception as error:
             result = _as_reply(error, request)
-        if type(request) is Join:
+        if type(request) is Join or type(request) is Enlist:
             self.sessions.heard(request.group, request.member, peer)
         peer.answer(call.id, result)
 

@@ -11,6 +11,7 @@ from logd.state.shard import Shard, logger
 from segments.compaction import Pass
 from segments.partition import Partition
 from segments.rewrite import Scanner
+from segments.span import LATEST
 
 LOOK_SECONDS = 1.0
 _RETRY_MS = 60_000
@@ -33,15 +34,18 @@ class Compactor:
             self._failed = {key: at for key, at in self._failed.items() if abs(self._clock() - at) < _RETRY_MS}
             for topic in list(self._shard.state.topics.values()):
                 for partition in compaction.due(self._shard, topic, self._clock()) if self._compacts(topic) else ():
-                    if self._may_change(topic, partition) and (topic.id, partition.number) not in self._failed:
+                    free = self._free(topic, partition) >= compaction.progress(topic, partition).offset
+                    if free and (topic.id, partition.number) not in self._failed:
                         await self._try(topic, partition)
 
     def _compacts(self, topic: Topic) -> bool:
         return topic.settings.compact and self._shard.state.topics.get(topic.name) is topic
 
-    def _may_change(self, topic: Topic, partition: Partition) -> bool:
-        """A replay gets the records that it was promised."""
-        return self._compacts(topic) and partition not in retention.holds(self._shard, topic, self._clock())
+    def _free(self, topic: Topic, partition: Partition) -> int:
+        """The offset before which records may go. Replays and unfinished jobs keep theirs."""
+        if not self._compacts(topic):
+            return -1
+        return retention.holds(self._shard, topic, self._clock()).get(partition, LATEST)
 
     async def _try(self, topic: Topic, partition: Partition) -> None:
         try:
@@ -59,15 +63,17 @@ class Compactor:
         shard, now = self._shard, self._clock()
         done, ripe = compaction.progress(topic, partition), compaction.ripe(shard, topic, partition, now)
         work = Pass(Scanner(partition, self._pause), done.offset, ripe, shard.compaction_memory)
-        await trio.to_thread.run_sync(work.learn, now - compaction.GRACE)
-        if work.offset == done.offset and (done.tombstone is None or done.tombstone >= ripe):
+        await trio.to_thread.run_sync(work.learn, now - compaction.GRACE, self._free(topic, partition))
+        if work.offset <= max(done.offset, partition.start.offset) and (
+            done.tombstone is None or done.tombstone >= ripe
+        ):
             return
         partition.sealed = True
         limits = retention.segment_limits(topic.settings)
         copies = work.copies(list(partition.segments), *limits, 2 * shard.store.journal_size)
         while copy := await trio.to_thread.run_sync(next, copies, None):
             async with self._layout:
-                allowed = self._may_change(topic, partition)
+                allowed = self._free(topic, partition) >= work.offset
                 if allowed and copy.last.end > partition.start.offset:
                     shard.store.swap(partition, copy)
                     self._settle()

@@ -15,7 +15,7 @@ def drop_members(shard: Shard, has_ended: Callable[[str], bool]) -> None:
     """Before serving: members that are known not to return are not waited for."""
     for group in list(shard.state.groups.values()):
         for id in list(filter(has_ended, group.members)):
-            members.remove(shard, group.name, id, "its process ended")
+            members.remove(shard, group.name, id, "its process ended", died_at=None)
 
 
 @dataclass
@@ -27,8 +27,9 @@ class _Session:
 class Sessions:
     """Time is counted in ticks, so that a broker which was itself paused does not blame its members."""
 
-    def __init__(self, shard: Shard) -> None:
+    def __init__(self, shard: Shard, clock: Callable[[], int]) -> None:
         self._shard = shard
+        self._clock = clock
         self._sessions: dict[tuple[str, str], _Session] = {}
         for group in shard.state.groups.values():
             for id in group.members:
@@ -53,4 +54,4 @@ class Sessions:
 
     def _end(self, key: tuple[str, str], reason: str) -> None:
         del self._sessions[key]
-        members.remove(self._shard, *key, reason)
+        members.remove(self._shard, *key, reason, self._clock())

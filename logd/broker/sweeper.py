@@ -5,7 +5,8 @@ from collections.abc import Callable
 import trio
 
 from logd.state import appends, retention
-from logd.state.model import Topic
+from logd.state.jobs import dead
+from logd.state.model import Group, Topic
 from logd.state.shard import Shard, logger
 
 SWEEP_SECONDS = 1.0
@@ -19,6 +20,8 @@ async def sweep(shard: Shard, clock: Callable[[], int], settle: Callable[[], Non
             for topic in list(shard.state.topics.values()):
                 if shard.state.topics.get(topic.name) is topic:
                     await _sweep(shard, topic, clock)
+            for group in list(shard.state.groups.values()):
+                await _sweep_dead(shard, group)
         settle()
 
 
@@ -33,3 +36,15 @@ async def _sweep(shard: Shard, topic: Topic, clock: Callable[[], int]) -> None:
             return
         if shard.state.topics.get(topic.name) is topic and topic.settings == settings:
             retention.trim(shard, topic, starts, clock())
+
+
+async def _sweep_dead(shard: Shard, group: Group) -> None:
+    if (work := group.work) and (survey := dead.survey(shard, work)):
+        try:
+            starts = await trio.to_thread.run_sync(survey)
+        except OSError as error:
+            logger.error('Cannot read the dead letters of group "%s": %s', group.name, error)
+            return
+        for partition, start in starts.items():
+            if group.work is work and start != partition.start:
+                shard.store.trim(partition, start)

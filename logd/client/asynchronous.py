@@ -14,12 +14,15 @@ from logd.client.database.membership import DatabaseMembership
 from logd.client.database.transactions import Loop, Transactions
 from logd.client.drivers.loops import AsyncioLoop, LoopDriver
 from logd.client.feed import Feed
+from logd.client.jobs.shift import Shift
+from logd.client.jobs.tasks import AsyncHandler, AsyncWorker
 from logd.client.membership import Membership
 from logd.client.options import Compression, ConsumerOptions, ReadOptions
 from logd.client.outbox import Outbox
 from logd.client.reading import Reading
 from logd.client.run import AsyncRecords, Run
 from logd.client.session import Flow, Session
+from logd.client.terms import Priority, When, terms_of
 from logd.protocol.errors import Error
 from logd.protocol.results import Stored
 from logd.protocol.units import Duration
@@ -86,12 +89,16 @@ class AsyncClient:
         time: datetime | None = None,
         id: Key | None = None,
         partition: int | None = None,
+        priority: Priority | None = None,
+        delay: When | None = None,
+        expires: When | None = None,
         timeout: Duration | None = None,
     ) -> Stored:
         """Append one record, and return once it is on disk. Appends from other tasks share its batch."""
+        terms = None if priority is None and delay is None and expires is None else terms_of(priority, delay, expires)
         limit = None if timeout is None else seconds(timeout)
         driver = self._driver
-        ticket = self._core.outbox(topic).append((value, key, headers, time, id, partition), limit)
+        ticket = self._core.outbox(topic).append((value, key, headers, time, id, partition, terms), limit)
         await driver.wait(ticket)
         return ticket.result()
 
@@ -114,6 +121,21 @@ class AsyncClient:
             return AsyncDatabaseConsumer(self._core, self._driver, topic, group, options)
         return AsyncConsumer(self._core, self._driver, Membership(self._core.session, topic, group, **options))
 
+    def worker(
+        self, topic: str, *, group: str, handler: AsyncHandler, concurrency: int = 1, follow: bool = True
+    ) -> AsyncWorker:
+        """As `work`, for a program that wants to `run` it in one task and `stop` it from another."""
+        return AsyncWorker(self._driver, Shift(self._core.session, topic, group, concurrency, follow), handler)
+
+    async def work(
+        self, topic: str, *, group: str, handler: AsyncHandler, concurrency: int = 1, follow: bool = True
+    ) -> None:
+        """Run a work group's jobs in tasks. A job is done if `handler` returns, and is retried if it raises.
+
+        This returns on SIGTERM or, unless `follow`, when no job is due, running or waiting for a retry.
+        """
+        await self.worker(topic, group=group, handler=handler, concurrency=concurrency, follow=follow).run()
+
     create_topic = _method(commands.create_topic)
     set_topic = _method(commands.set_topic)
     delete_topic = _method(commands.delete_topic)
@@ -126,6 +148,9 @@ class AsyncClient:
     delete_group = _method(commands.delete_group)
     group = _method(commands.group)
     groups = _method(commands.groups)
+    dead_letters = _method(commands.dead_letters)
+    retry_dead = _method(commands.retry_dead)
+    drop_dead = _method(commands.drop_dead)
     seek = _method(commands.seek)
     replay = _method(commands.replay)
     cancel_replay = _method(commands.cancel_replay)
@@ -165,13 +190,17 @@ class AsyncProducer:
         time: datetime | None = None,
         id: Key | None = None,
         partition: int | None = None,
+        priority: Priority | None = None,
+        delay: When | None = None,
+        expires: When | None = None,
     ) -> None:
         """Queue one record. This waits only when the broker is several megabytes behind."""
+        terms = None if priority is None and delay is None and expires is None else terms_of(priority, delay, expires)
         try:
-            if self._outbox.open.add(value, key, headers, time, id, partition):
+            if self._outbox.open.add(value, key, headers, time, id, partition, terms):
                 return
         except OutOfBounds:
-            await self._driver.run(self._outbox.add_again((value, key, headers, time, id, partition)))
+            await self._driver.run(self._outbox.add_again((value, key, headers, time, id, partition, terms)))
         await self._driver.run(self._outbox.attend())
         await self._driver.loop.pause()
 

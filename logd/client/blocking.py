@@ -17,6 +17,8 @@ from logd.client.database.membership import DatabaseMembership
 from logd.client.database.transactions import Loop, Transactions, at_once
 from logd.client.drivers.threads import ThreadDriver
 from logd.client.feed import Feed
+from logd.client.jobs.shift import Shift
+from logd.client.jobs.threads import Handler, Worker
 from logd.client.membership import Membership
 from logd.client.options import Compression, ConsumerOptions, ReadOptions
 from logd.client.outbox import Outbox
@@ -24,6 +26,7 @@ from logd.client.producer import Producer
 from logd.client.reading import Reading
 from logd.client.run import Run
 from logd.client.session import Flow, Session, logger
+from logd.client.terms import Priority, When, terms_of
 from logd.protocol.errors import Error
 from logd.protocol.results import Stored
 from logd.protocol.units import Duration
@@ -88,13 +91,17 @@ class Client:
         time: datetime | None = None,
         id: Key | None = None,
         partition: int | None = None,
+        priority: Priority | None = None,
+        delay: When | None = None,
+        expires: When | None = None,
         timeout: Duration | None = None,
     ) -> Stored:
         """Append one record, and return once it is on disk. Appends from other threads share its batch."""
+        terms = None if priority is None and delay is None and expires is None else terms_of(priority, delay, expires)
         limit = None if timeout is None else seconds(timeout)
         with self._driver.lock:
             return self._driver.result(
-                self._core.outbox(topic).append((value, key, headers, time, id, partition), limit)
+                self._core.outbox(topic).append((value, key, headers, time, id, partition, terms), limit)
             )
 
     def producer(self, topic: str, *, compression: Compression | None = None) -> "Producer":
@@ -115,6 +122,17 @@ class Client:
             return DatabaseConsumer(self._core, self._driver, topic, group, options)
         return Consumer(self._core, self._driver, Membership(self._core.session, topic, group, **options))
 
+    def worker(self, topic: str, *, group: str, handler: Handler, concurrency: int = 1, follow: bool = True) -> Worker:
+        """As `work`, for a program that wants to `run` it in one thread and `stop` it from another."""
+        return Worker(self._driver, Shift(self._core.session, topic, group, concurrency, follow), handler)
+
+    def work(self, topic: str, *, group: str, handler: Handler, concurrency: int = 1, follow: bool = True) -> None:
+        """Run a work group's jobs in threads. A job is done if `handler` returns, and is retried if it raises.
+
+        This returns on SIGTERM or, unless `follow`, when no job is due, running or waiting for a retry.
+        """
+        self.worker(topic, group=group, handler=handler, concurrency=concurrency, follow=follow).run()
+
     create_topic = _method(commands.create_topic)
     set_topic = _method(commands.set_topic)
     delete_topic = _method(commands.delete_topic)
@@ -127,6 +145,9 @@ class Client:
     delete_group = _method(commands.delete_group)
     group = _method(commands.group)
     groups = _method(commands.groups)
+    dead_letters = _method(commands.dead_letters)
+    retry_dead = _method(commands.retry_dead)
+    drop_dead = _method(commands.drop_dead)
     seek = _method(commands.seek)
     replay = _method(commands.replay)
     cancel_replay = _method(commands.cancel_replay)

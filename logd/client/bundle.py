@@ -12,7 +12,7 @@ from mypy_extensions import i64, mypyc_attr
 
 from logd.client.session import Pending
 from logd.protocol.errors import Error, Invalid
-from logd.protocol.operations import MAX_ID
+from logd.protocol.operations import MAX_ID, Terms
 from logd.protocol.partitioner import partition_of
 from logd.protocol.results import Stored, TopicSettings
 from logd.protocol.units import format_size, to_timestamp
@@ -24,6 +24,7 @@ Headers = Mapping[str, Key | None]
 
 BATCH_SIZE: Final = 64 * 1024  # readers get whole batches, so these stay small
 _COST_OF_A_RECORD: Final = 16
+_COST_OF_A_BATCH: Final = 1000
 
 _encode_json: Final = msgspec.json.Encoder().encode
 
@@ -43,10 +44,13 @@ class Share:
         self.ids: list[bytes | None] = []  # stays empty until a record has one
         self.builder = Builder()
         self.batches: list[bytes] = []
+        self.terms: list[Terms | None] = []  # of each batch
+        self.open_terms: Terms | None = None
 
     def close_batch(self, codec: int) -> None:
         if self.builder.count:
             self.batches.append(self.builder.finish(codec))
+            self.terms.append(self.open_terms)
             self.builder = Builder()
 
 
@@ -76,7 +80,14 @@ class Bundle:
         self.latest: Share | None = None
 
     def add(
-        self, value: object, key: object, headers: Headers | None, time: datetime | None, id: object, partition: object
+        self,
+        value: object,
+        key: object,
+        headers: Headers | None,
+        time: datetime | None,
+        id: object,
+        partition: object,
+        terms: Terms | None,
     ) -> bool:
         """Add a record as users give it. False when the mark has been reached."""
         if self.refusal is not None:
@@ -88,11 +99,19 @@ class Bundle:
             int(seconds_now() * 1000) if time is None else to_timestamp(time),
             None if id is None else _encode_id(id),
             self.turn if partition is None else self._chosen(partition, key, id),
+            terms,
         )
         return self.size < self.mark
 
     def place(
-        self, key: bytes | None, value: bytes | None, headers: bytes, timestamp: int, id: bytes | None, turn: int
+        self,
+        key: bytes | None,
+        value: bytes | None,
+        headers: bytes,
+        timestamp: int,
+        id: bytes | None,
+        turn: int,
+        terms: Terms | None,
     ) -> Share:
         size: i64 = (0 if key is None else len(key)) + (0 if value is None else len(value)) + len(headers)
         if size > self.max_record_size:
@@ -108,6 +127,10 @@ class Bundle:
         share = self.shares.get(partition)
         if share is None:
             share = self.shares[partition] = Share(partition)
+        if terms is not share.open_terms and terms != share.open_terms:
+            share.close_batch(self.codec)
+            share.open_terms = terms
+            size += _COST_OF_A_BATCH
         share.builder.add(key, value, headers, timestamp)
         if share.builder.size >= BATCH_SIZE:
             share.close_batch(self.codec)

@@ -1,16 +1,21 @@
 """The requests that manage topics and groups, as flows. Both clients make methods of them."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
-from typing import Any, Unpack
+from typing import Any, Unpack, get_args
 
-from logd.client.options import TopicOptions, refuse_unknown
+from logd.client.bundle import Key, to_bytes
+from logd.client.options import GroupOptions, TopicOptions, refuse_unknown
 from logd.client.session import Flow, Session
 from logd.protocol import operations as op
+from logd.protocol.errors import Invalid
 from logd.protocol.names import check_name, topic_names
 from logd.protocol.positions import Where, parse_position
-from logd.protocol.results import GroupInfo, Plan, TopicInfo
+from logd.protocol.results import DeadLetter, GroupInfo, Plan, TopicInfo, WhenFull
 from logd.protocol.units import parse_duration, parse_size, parse_zone
+
+Places = str | DeadLetter | Iterable[str | tuple[int, int] | DeadLetter]  # text is "PARTITION:OFFSET"
 
 
 def create_topic(session: Session, name: str, **settings: Unpack[TopicOptions]) -> Flow[TopicInfo]:
@@ -47,15 +52,30 @@ def create_group(
     topic: str | Sequence[str] = (),
     start: Where = "start",
     tz: str | tzinfo | None = None,
+    **settings: Unpack[GroupOptions],
 ) -> Flow[GroupInfo]:
-    """Create a group at `start` of one or more topics. If it exists on those topics, this does nothing."""
+    """Create a group at `start` of its topics. If it exists on those, with the given settings, this does nothing."""
     position = parse_position(start, datetime.now(UTC), parse_zone(tz))
-    return session.ask(op.CreateGroup(check_name("group", name), topic_names(topic), position))
+    return session.ask(
+        op.CreateGroup(
+            check_name("group", name), topics=topic_names(topic), start=position, **_group_settings(settings)
+        )
+    )
 
 
-def set_group(session: Session, name: str, *, topic: str | Sequence[str], dry_run: bool = False) -> Flow[GroupInfo]:
-    """Put a group on exactly these topics. It starts new ones at their beginning, and forgets the others."""
-    return session.ask(op.SetGroup(check_name("group", name), topic_names(topic), dry_run))
+def set_group(
+    session: Session,
+    name: str,
+    *,
+    topic: str | Sequence[str] | None = None,
+    dry_run: bool = False,
+    **settings: Unpack[GroupOptions],
+) -> Flow[GroupInfo]:
+    """Change the given settings. With `topic`, it starts new ones at their beginning, and forgets the others."""
+    topics = None if topic is None else topic_names(topic)
+    return session.ask(
+        op.SetGroup(check_name("group", name), topics=topics, dry_run=dry_run, **_group_settings(settings))
+    )
 
 
 def delete_group(session: Session, name: str, *, dry_run: bool = False) -> Flow[None]:
@@ -108,6 +128,87 @@ def replay(
 def cancel_replay(session: Session, group: str) -> Flow[GroupInfo]:
     """End a group's replay, so that it goes on from where it was."""
     return session.ask(op.CancelReplay(check_name("group", group)))
+
+
+def dead_letters(
+    session: Session,
+    group: str,
+    places: Places = (),
+    *,
+    key: Key | None = None,
+    limit: int | None = None,
+    after: int = 0,
+) -> Flow[list[DeadLetter]]:
+    """A work group's dead letters, by partition and age. To go on from one, give its id as `after`."""
+    request = op.ListDead(
+        check_name("group", group), None if key is None else to_bytes("key", key), _places(places), after
+    )
+    letters: list[DeadLetter] = []
+    while (limit is None or len(letters) < limit) and (page := (yield from session.ask(request))):
+        letters += page
+        request.after = page[-1].id
+    return letters[:limit]
+
+
+def retry_dead(
+    session: Session,
+    group: str,
+    places: Places = (),
+    *,
+    key: Key | None = None,
+    all: bool = False,
+    dry_run: bool = False,
+) -> Flow[int]:
+    """Make jobs of dead letters again, for this group only and with all their attempts. Returns how many."""
+    return session.ask(op.EndDead(*_choice(group, places, key, all), retry=True, dry_run=dry_run))
+
+
+def drop_dead(
+    session: Session,
+    group: str,
+    places: Places = (),
+    *,
+    key: Key | None = None,
+    all: bool = False,
+    dry_run: bool = False,
+) -> Flow[int]:
+    """Delete dead letters. Returns how many."""
+    return session.ask(op.EndDead(*_choice(group, places, key, all), dry_run=dry_run))
+
+
+def _choice(group: str, places: Places, key: Key | None, all: bool) -> tuple[str, bytes | None, list[tuple[int, int]]]:
+    found = _places(places)
+    if all == (bool(found) or key is not None):
+        raise Invalid("Choose the dead letters in one way: by their places or a key, or with all=True.")
+    return check_name("group", group), None if key is None else to_bytes("key", key), found
+
+
+def _places(places: Places) -> list[tuple[int, int]]:
+    found = []
+    for each in [places] if isinstance(places, str | DeadLetter) else places:
+        if isinstance(each, str):
+            if not (match := re.fullmatch(r"([0-9]{1,5}):([0-9]{1,18})", each.strip())):
+                raise Invalid(f"{each!r:.80} is not a dead letter's place. Write it as PARTITION:OFFSET, such as 0:42.")
+            found.append((int(match[1]), int(match[2])))
+        else:
+            found.append((each.partition, each.offset) if isinstance(each, DeadLetter) else each)
+    return found
+
+
+def _group_settings(options: GroupOptions) -> dict[str, Any]:
+    refuse_unknown(options, GroupOptions)
+    settings: dict[str, Any] = dict(options)
+    for name in settings.keys() & {"backoff", "timeout"}:
+        settings[f"{name}_ms"] = parse_duration(settings.pop(name))
+    if "max_age" in settings:
+        settings["max_age_ms"] = _limit(settings.pop("max_age"), parse_duration)
+    if settings.get("when_full", "wait") not in get_args(WhenFull):
+        raise Invalid(f'when_full must be "reject", "wait" or "shed", not {settings["when_full"]!r:.80}.')
+    if isinstance(where := settings.get("where"), Mapping):
+        settings["where"] = [f"{field}={glob}" for field, glob in where.items()]
+    elif isinstance(where, str):
+        settings["where"] = [where]
+    return settings
 
 
 def _settings(options: TopicOptions) -> dict[str, Any]:

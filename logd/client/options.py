@@ -1,6 +1,6 @@
 """The keyword arguments that the blocking and the async client share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Literal, TypedDict
@@ -8,6 +8,7 @@ from typing import Literal, TypedDict
 from logd.client.bundle import Key
 from logd.protocol.errors import did_you_mean
 from logd.protocol.positions import Where
+from logd.protocol.results import WhenFull
 from logd.protocol.units import Duration, Size
 
 Compression = Literal["gzip", "snappy", "lz4", "zstd"]
@@ -51,6 +52,17 @@ class TopicOptions(TypedDict, total=False):
     id_window: int
     compact: bool
     tombstone_retention: Duration
+
+
+class GroupOptions(TypedDict, total=False):
+    work: bool
+    attempts: int
+    backoff: Duration
+    timeout: Duration
+    where: str | Sequence[str] | Mapping[str, str]
+    max_backlog: int | None
+    max_age: Duration | None
+    when_full: WhenFull
 
 
 def refuse_unknown(options: Mapping[str, object], known: type) -> None:

@@ -20,7 +20,9 @@ LINGER_SECONDS: Final = 0.002  # how long a producer's first record waits for co
 _LOOK_UP_EVERY: Final = 128 * 1024  # a busy producer attends to its socket after this many bytes
 _BUNDLE_SIZE: Final = 4 * 1024 * 1024
 
-Fields = tuple[object, object, Headers | None, datetime | None, object, object]  # what Bundle.add takes
+Fields = tuple[
+    object, object, Headers | None, datetime | None, object, object, op.Terms | None
+]  # what Bundle.add takes
 
 
 class Outbox:
@@ -105,8 +107,8 @@ class Outbox:
 
     def _enter(self, ticket: Ticket, fields: Fields) -> None:
         bundle = self.open
-        value, key, headers, time, id, partition = fields
-        bundle.add(value, key, headers, time, id, partition)
+        value, key, headers, time, id, partition, terms = fields
+        bundle.add(value, key, headers, time, id, partition, terms)
         assert bundle.latest is not None
         ticket.share, ticket.index = bundle.latest, bundle.latest.count - 1
         bundle.tickets.append(ticket)
@@ -154,7 +156,8 @@ class Outbox:
         bundle, parts = self._sealed[0], []
         for partition, share in bundle.shares.items():
             share.close_batch(self._codec)
-            parts.append(op.Part(partition, self._sequences.get(partition, 0), b"".join(share.batches), share.ids))
+            sequence, terms = self._sequences.get(partition, 0), share.terms if any(share.terms) else []
+            parts.append(op.Part(partition, sequence, b"".join(share.batches), share.ids, terms))
         request = op.Append(
             self.topic, bundle.partitions, bundle.max_record_size, self._producer, parts, bundle.compact
         )
@@ -240,10 +243,15 @@ class Outbox:
         new = self._bundle(old.turn)
         tickets = {(each.share.partition, each.index): each for each in old.tickets}
         for partition, share in old.shares.items():
-            for index, record in enumerate(unpack(b"".join(share.batches))):
+            records = [
+                (each, terms) for batch, terms in zip(share.batches, share.terms, strict=True) for each in unpack(batch)
+            ]
+            for index, (record, terms) in enumerate(records):
                 ticket, id = tickets.get((partition, index)), share.ids[index] if share.ids else None
                 try:
-                    placed = new.place(record.key, record.value, record.packed_headers, record.timestamp, id, partition)
+                    placed = new.place(
+                        record.key, record.value, record.packed_headers, record.timestamp, id, partition, terms
+                    )
                 except OutOfBounds as error:
                     if ticket is None:
                         self._fail(error)

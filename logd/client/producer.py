@@ -7,6 +7,7 @@ from logd.client.bundle import Headers, Key, OutOfBounds
 from logd.client.core import Core
 from logd.client.drivers.threads import ThreadDriver
 from logd.client.outbox import Outbox
+from logd.client.terms import When, terms_of
 
 
 class Producer:
@@ -44,14 +45,18 @@ class Producer:
         time: datetime | None = None,
         id: Key | None = None,
         partition: SupportsIndex | None = None,
+        priority: str | None = None,
+        delay: When | None = None,
+        expires: When | None = None,
     ) -> None:
         """Queue one record. This waits only when the broker is several megabytes behind."""
+        terms = None if priority is None and delay is None and expires is None else terms_of(priority, delay, expires)
         with self._lock:
             try:
-                if self._outbox.open.add(value, key, headers, time, id, partition):
+                if self._outbox.open.add(value, key, headers, time, id, partition, terms):
                     return
             except OutOfBounds:
-                self._driver.drive(self._outbox.add_again((value, key, headers, time, id, partition)))
+                self._driver.drive(self._outbox.add_again((value, key, headers, time, id, partition, terms)))
             self._driver.drive(self._outbox.attend(), listen=True)
 
     def flush(self) -> None:

@@ -5,15 +5,18 @@ from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from logd.protocol.positions import START, Position
-from logd.protocol.results import GroupInfo, Plan, TopicInfo, TopicSettings
+from logd.protocol.results import DeadLetter, GroupInfo, GroupSettings, Plan, TopicInfo, TopicSettings, WhenFull
+from segments.record import MAX_TIME
 from segments.span import EARLIEST, LATEST, Span
 
 R = TypeVar("R")
 Count = Annotated[int, Meta(ge=0, le=LATEST)]
 Timestamp = Annotated[int, Meta(ge=EARLIEST, le=LATEST)]
+Period = Annotated[int, Meta(ge=0, le=MAX_TIME)]  # in milliseconds
 Name = Annotated[str, Meta(max_length=1000)]
 
 MAX_ID = 256
+MAX_ERROR = 2000  # characters
 SEQUENCES = 2**31  # a producer's sequence numbers wrap here
 SESSION_SECONDS = 8  # a member that is silent for this long loses its partitions
 OLDEST = -1  # as an offset to fetch: whichever record is the oldest kept
@@ -30,6 +33,16 @@ class Hello(Request[str]):
     client: Name
 
 
+class Terms(Struct, frozen=True, array_like=True, gc=False):
+    """How work groups treat a batch's records. The periods count from its arrival."""
+
+    priority: Annotated[int, Meta(ge=0, le=2)]  # high, normal, low
+    delay: Period = 0
+    not_before: Period = 0
+    lifetime: Period | None = None
+    not_after: Period | None = None
+
+
 class Part(Struct, array_like=True):
     """An append's records for one partition."""
 
@@ -37,6 +50,7 @@ class Part(Struct, array_like=True):
     sequence: Count  # the records that this producer has sent to the partition before
     batches: bytes
     ids: list[Annotated[bytes, Meta(max_length=MAX_ID)] | None] = []  # one for each record, or none at all
+    terms: list[Terms | None] = []  # one for each batch, or none at all
 
 
 class Placed(Struct, array_like=True):
@@ -150,19 +164,34 @@ class DescribeTopics(Request[list[TopicInfo]]):
     topic: Name | None = None
 
 
-class CreateGroup(Request[GroupInfo]):
-    """Create a group at `start` of the topics. If it exists, it must be on those topics."""
+class GroupChange(Request[GroupInfo]):
+    """Settings that are left out stay as they are, or for a new group, at their defaults."""
 
     group: Name
+    work: bool | UnsetType = UNSET
+    attempts: int | UnsetType = UNSET
+    backoff_ms: int | UnsetType = UNSET
+    timeout_ms: int | UnsetType = UNSET
+    where: tuple[Name, ...] | UnsetType = UNSET
+    max_backlog: int | UnsetType | None = UNSET
+    max_age_ms: int | UnsetType | None = UNSET
+    when_full: WhenFull | UnsetType = UNSET
+
+    def changes(self) -> dict[str, Any]:
+        return {name: value for name in GroupSettings.__struct_fields__ if (value := getattr(self, name)) is not UNSET}
+
+
+class CreateGroup(GroupChange):
+    """Create a group at `start` of the topics. If it exists, it must be on those topics, with the given settings."""
+
     topics: list[Name] = []
     start: Position = START
 
 
-class SetGroup(Request[GroupInfo]):
-    """Put a group on exactly these topics. Its progress on any other is forgotten."""
+class SetGroup(GroupChange):
+    """Change a group's settings, or put it on exactly these topics. Its progress on any other is forgotten."""
 
-    group: Name
-    topics: list[Name]
+    topics: list[Name] | None = None
     dry_run: bool = False
 
 
@@ -251,6 +280,7 @@ class Assignment(Struct):
     ends: dict[str, list[int]]  # of the member's topics that exist
     group_id: str = ""
     replay_id: int = 0  # of the running replay, in a group that keeps its offsets in a database
+    where: tuple[str, ...] = ()  # members pass over the records that do not match
 
 
 class Join(Request[Assignment]):
@@ -309,11 +339,97 @@ class Commit(Request[list[bool]]):
     offsets: list[Offset]
 
 
+class Blame(Request[None]):
+    """Say which record, or batch, a member's loop raised on."""
+
+    group: Name
+    topic: Name
+    partition: Count
+    offset: Count
+    count: Count
+    error: Annotated[str, Meta(max_length=MAX_ERROR)]
+    position: Count | None = None  # the group's, if no other record lies between that and this one
+
+
 class Leave(Request[None]):
     """Hand the member's partitions to the others."""
 
     group: Name
     member: Name
+
+
+# A job as a worker gets it: id, partition, offset, timestamp, key, value, packed headers, replayed and attempt.
+Handed = tuple[int, int, int, int, bytes | None, bytes | None, bytes, bool, int]
+
+
+class Enlist(Request[str]):
+    """Become a worker, creating the group if need be. The reply names the group's present set of jobs."""
+
+    group: Name
+    member: Name
+    topic: Name
+    concurrency: Count
+    capacity: Count  # the most jobs that it wants to hold
+    work_id: Name = ""  # of an earlier enlisting, from which it still has `held`
+    held: list[Count] = []
+
+
+class Taken(Struct, array_like=True):
+    jobs: list[Handed]
+    timeout_ms: int
+    idle: bool = False  # no job is due, running or waiting for a retry
+
+
+class Take(Request[Taken]):
+    """Stay a member, and wait for jobs. The next turn confirms that they arrived; the same turn gets the same again."""
+
+    group: Name
+    member: Name
+    turn: Count
+    follow: bool = True  # false to be told when the group is idle
+
+
+class Failed(Struct, array_like=True):
+    id: Count
+    attempt: Count
+    error: Annotated[str, Meta(max_length=MAX_ERROR)]
+    after_ms: Period | None = None  # in place of the backoff
+    final: bool = False
+
+
+class Report(Request[None]):
+    """Say what became of jobs."""
+
+    group: Name
+    member: Name
+    work_id: Name
+    capacity: Count
+    done: list[Count] = []
+    failed: list[Failed] = []
+    returned: list[Count] = []  # not started
+    seconds: list[Annotated[float, Meta(ge=0, le=1e9)]] = []  # how long a few of them took
+
+
+class DeadChoice(Request[R]):
+    """A group's dead letters: those with `key`, or at one of `places`, or with neither, all."""
+
+    group: Name
+    key: bytes | None = None
+    places: list[tuple[Count, Count]] = []
+
+
+class ListDead(DeadChoice[list[DeadLetter]]):
+    """The next few with an id above `after`, or none at the end."""
+
+    after: Count = 0
+
+
+class EndDead(DeadChoice[int]):
+    """Run them again, in this group only, or else drop them. The reply is their number."""
+
+    repeatable = False
+    retry: bool = False
+    dry_run: bool = False
 
 
 Operation = (
@@ -337,7 +453,13 @@ Operation = (
     | Join
     | Heartbeat
     | Commit
+    | Blame
     | Leave
+    | Enlist
+    | Take
+    | Report
+    | ListDead
+    | EndDead
 )
 
 REPLIES: dict[type, Any] = {operation: get_args(operation.__orig_bases__[0])[0] for operation in get_args(Operation)}

@@ -1,8 +1,11 @@
 """What the broker tells about topics and groups. The Python clients return these as they are."""
 
 from datetime import datetime
+from typing import Any, Literal
 
 from msgspec import Struct
+
+from segments.record import Record, to_datetime
 
 MAX_RECORD_SIZE = 8 * 1024 * 1024
 
@@ -56,6 +59,17 @@ class MemberInfo(Struct, frozen=True):
     topics: list[str]
 
 
+class PoisonInfo(Struct, frozen=True):
+    """A record that a member's loop raised on, and that the group has not got past."""
+
+    offset: int
+    count: int  # more than 1 if the loop had a batch, which begins there
+    error: str
+    times: int
+    since: datetime
+    next: bool  # whether nothing comes before it, so that a seek past it skips no other record
+
+
 class ProgressInfo(Struct, frozen=True):
     """A group's place in one partition."""
 
@@ -67,6 +81,7 @@ class ProgressInfo(Struct, frozen=True):
     gone: int  # records that retention took before the group had processed them
     replaying: int  # offsets that a replay has still to pass
     member: str | None
+    poison: PoisonInfo | None = None
 
 
 class ReplayInfo(Struct, frozen=True):
@@ -78,6 +93,68 @@ class ReplayInfo(Struct, frozen=True):
     cleared: bool = False  # whether rows in the group's database are cleared for it, so that it cannot be cancelled
 
 
+WhenFull = Literal["reject", "wait", "shed"]
+
+
+class GroupSettings(Struct, frozen=True):
+    work: bool = False  # whether it hands out jobs. The next three are only for such a group
+    attempts: int = 10
+    backoff_ms: int = 5000  # before the second attempt; it doubles for each later one
+    timeout_ms: int = 900_000  # of one attempt
+    where: tuple[str, ...] = ()
+    max_backlog: int | None = None
+    max_age_ms: int | None = None
+    when_full: WhenFull = "reject"
+
+
+class JobsInfo(Struct, frozen=True):
+    """A work group's jobs, by what they are doing."""
+
+    waiting: int  # for a worker, or for their key
+    running: int
+    retrying: int
+    delayed: int
+    dead: int
+    capacity: int  # the jobs that its workers can run at once
+    last_error: str | None
+    stuck_key: bytes | None  # the key with so many jobs behind it that later keys have to wait too
+
+
+class DeadLetter(Struct, frozen=True):
+    """A job that its group gave up on. It reads like a record."""
+
+    id: int  # orders a group's dead letters
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    packed_headers: bytes
+    attempts: int
+    error: str
+    died: datetime
+
+    @property
+    def record(self) -> Record:
+        place = self.topic, self.partition, self.offset
+        return Record(*place, self.timestamp, self.key, self.value, self.packed_headers, False, self.attempts)
+
+    @property
+    def time(self) -> datetime:
+        return to_datetime(self.timestamp)
+
+    @property
+    def headers(self) -> dict[str, bytes | None]:
+        return self.record.headers
+
+    def text(self) -> str:
+        return self.record.text()
+
+    def json(self) -> Any:
+        return self.record.json()
+
+
 class GroupInfo(Struct, frozen=True):
     name: str
     topics: list[str]
@@ -87,6 +164,8 @@ class GroupInfo(Struct, frozen=True):
     replay: ReplayInfo | None
     replay_cancelled: bool  # whether the last replay was cut short, by a cancellation or a seek
     database: bool = False  # whether its offsets are kept in a database, and those here are a copy
+    settings: GroupSettings = GroupSettings()
+    jobs: JobsInfo | None = None  # of a work group that has its topic
 
     @property
     def lag(self) -> int:

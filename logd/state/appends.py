@@ -7,13 +7,17 @@ from logd.protocol import operations as op
 from logd.protocol.errors import Conflict, Invalid, LayoutChanged, Overloaded
 from logd.protocol.units import format_size
 from logd.state.entries import Appended, Forgot
+from logd.state.jobs.ids import id_of
 from logd.state.model import Known, Sent, Topic
 from logd.state.retention import segment_limits
 from logd.state.shard import Context, Shard
 from segments.batch import MAX_BATCH, Builder, Checked, check, unpack
+from segments.span import LATEST
+from segments.stored import PLAIN, Terms
 
 PRODUCER_AGE: Final = 24 * 3_600_000
 ID_AGE: Final = 7 * 24 * 3_600_000
+MAX_DELAYED: Final = 3_000_000
 _SMALL: Final = 4096
 
 
@@ -38,6 +42,8 @@ def append(context: Context, request: op.Append) -> list[op.Placed]:
             "shorten its retention: appends resume by themselves.",
             retry_after=5.0,
         )
+    if topic.work_groups and any(each and (each.delay or each.not_before) for part in parts for each in part.terms):
+        _refuse_more_delayed(shard, topic)
     if len(parts) == 1 and len(parts[0].batches) < _SMALL:
         shard.small_append_at = context.now
     answers: list[op.Placed] = []
@@ -65,6 +71,15 @@ def _find_retry(topic: Topic, producer: int, part: op.Part) -> Sent | None:
     raise Conflict(f"Sequence {part.sequence} does not follow this producer's last append, so nothing was stored.")
 
 
+def _refuse_more_delayed(shard: Shard, topic: Topic) -> None:
+    for name in topic.work_groups:
+        if (queue := shard.queues.get(name)) and queue.intake.later.count >= MAX_DELAYED:
+            raise Overloaded(
+                f'Group "{name}" has {MAX_DELAYED:,} batches of delayed jobs, its limit, so nothing was stored.',
+                retry_after=60.0,
+            )
+
+
 def _check(topic: Topic, parts: list[op.Part]) -> list[list[Checked]]:
     checked, limit, settings = [], MAX_BATCH, topic.settings
     for part in parts:
@@ -83,6 +98,8 @@ def _check(topic: Topic, parts: list[op.Part]) -> list[list[Checked]]:
             count += batch.count
         if count == 0 or len(part.ids) not in (0, count):
             raise Invalid("A part must have records, and either no ids or one for each record.")
+        if len(part.terms) not in (0, len(batches)):
+            raise Invalid("A part must have either no terms or one for each batch.")
         checked.append(batches)
     return checked
 
@@ -103,24 +120,39 @@ def _store(context: Context, topic: Topic, producer: int, part: op.Part, batches
         else:
             new_ids[id] = first + index - len(known)
     size, age = segment_limits(topic.settings)
-    for batch in _without(known, batches) if known else batches:
-        shard.store.append(partition, batch, context.now, size, age)
+    for index, batch in _without(known, batches) if known else list(enumerate(batches)):
+        terms = _settled(part.terms[index], context.now) if part.terms else PLAIN
+        shard.store.append(partition, batch, context.now, size, age, terms)
         shard.room -= len(batch.data)
     sent = Sent(part.sequence, partition.end - first + len(known), first, context.now)
-    shard.record(Appended(topic.name, producer, number, sent, new_ids))
+    shard.record(Appended(topic.name, producer, number, sent, new_ids, partition.end))
+    for name in topic.work_groups:
+        if queue := shard.queues.get(name):
+            queue.added(context, id_of(number, first), id_of(number, partition.end))
     return op.Placed(first, known)
 
 
-def _without(indexes: dict[int, tuple[int, int]], batches: list[Checked]) -> list[Checked]:
+def _settled(terms: op.Terms | None, now: int) -> Terms:
+    if terms is None:
+        return PLAIN
+    ends = [
+        LATEST if terms.lifetime is None else now + terms.lifetime,
+        LATEST if terms.not_after is None else terms.not_after,
+    ]
+    return Terms(terms.priority, max(now + terms.delay if terms.delay else 0, terms.not_before), min(ends))
+
+
+def _without(indexes: dict[int, tuple[int, int]], batches: list[Checked]) -> list[tuple[int, Checked]]:
+    """What is left of each batch, with that batch's number."""
     kept, first = [], 0
-    for batch in batches:
+    for number, batch in enumerate(batches):
         builder = Builder()
         for index, record in enumerate(unpack(batch.data), first):
             if index not in indexes:
                 builder.add(record.key, record.value, record.packed_headers, record.timestamp)
         first += batch.count
         if builder.count:
-            kept += check(builder.finish(batch.codec))
+            kept.append((number, check(builder.finish(batch.codec))[0]))
     return kept
 
 

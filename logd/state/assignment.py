@@ -15,6 +15,8 @@ from logd.state.shard import Shard
 
 def rebalance(shard: Shard, group: Group) -> None:
     """Bring a group in line with its members and its topics."""
+    if group.settings.work:
+        return
     _subscribe(shard, group)
     moves, load = [], Counter[str]()
     for topic, partitions in sorted(group.progress.items()):

@@ -5,9 +5,24 @@ from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
+from pyroaring import BitMap64
 
-from logd.protocol.results import TopicSettings
-from logd.state.model import Compacted, Group, Known, Member, Progress, RunningReplay, Sent, State, Topic
+from logd.protocol.results import GroupSettings, TopicSettings
+from logd.state.jobs.ids import id_of
+from logd.state.model import (
+    Compacted,
+    Group,
+    Known,
+    Member,
+    Poison,
+    Progress,
+    RunningReplay,
+    Sent,
+    State,
+    Topic,
+    Try,
+    Work,
+)
 
 REMEMBERED_APPENDS = 5  # of each producer in each partition
 REMEMBERED_PRODUCERS = 50_000  # in each topic, counting one for each partition that it wrote to
@@ -30,7 +45,7 @@ class GroupChange(Change):
         group = state.groups[self.group]
         self.change(group)
         group.version += 1
-        if group.replay and not group.windows():
+        if group.replay and not group.replaying:
             group.replay = None
 
     def change(self, group: Group) -> None:
@@ -57,6 +72,7 @@ class Appended(TopicChange):
     partition: int
     sent: Sent
     ids: dict[bytes, int]  # each new id's offset
+    end: int
 
     def apply(self, state: State) -> None:
         topic = state.topics[self.topic]
@@ -69,6 +85,9 @@ class Appended(TopicChange):
         else:
             producers[key] = [self.sent]
             _forget_oldest(producers, REMEMBERED_PRODUCERS)
+        for name in topic.work_groups:
+            if work := state.groups[name].work:
+                work.unfinished.add_range(id_of(self.partition, self.sent.offset), id_of(self.partition, self.end))
         if self.ids:
             for id, offset in self.ids.items():
                 topic.ids.pop(id, None)
@@ -98,9 +117,17 @@ class CompactedTo(TopicChange):
 
 class GroupCreated(GroupChange):
     id: str
+    settings: GroupSettings
 
     def apply(self, state: State) -> None:
-        state.groups[self.group] = Group(self.group, self.id)
+        state.groups[self.group] = Group(self.group, self.id, self.settings)
+
+
+class GroupSet(GroupChange):
+    settings: GroupSettings
+
+    def change(self, group: Group) -> None:
+        group.settings = self.settings
 
 
 class GroupDeleted(GroupChange):
@@ -123,6 +150,16 @@ class Unsubscribed(GroupChange):
 
     def change(self, group: Group) -> None:
         del group.progress[self.topic]
+        group.poison = {place: each for place, each in group.poison.items() if place[0] != self.topic}
+
+
+class Poisoned(GroupChange):
+    topic: str
+    partition: int
+    poison: Poison
+
+    def change(self, group: Group) -> None:
+        group.poison[self.topic, self.partition] = self.poison
 
 
 class KeptInDatabase(GroupChange):
@@ -191,6 +228,95 @@ class Committed(Change):
             group.replay.progressed = self.time
         else:
             partitions[self.partition] = replace(progress, offset=self.offset)
+        if group.poison and not group.poison_in(self.topic, self.partition):
+            group.poison.pop((self.topic, self.partition), None)
+
+
+class Employed(GroupChange):
+    """A work group gets its topic, or with None, loses it."""
+
+    work: Work | None
+
+    def apply(self, state: State) -> None:
+        if old := state.groups[self.group].work:
+            state.topics[old.topic].work_groups.remove(self.group)
+        if self.work:
+            state.topics[self.work.topic].work_groups.append(self.group)
+        super().apply(state)
+
+    def change(self, group: Group) -> None:
+        group.work = self.work
+
+
+class WorkChange(GroupChange):
+    def change(self, group: Group) -> None:
+        assert group.work
+        self.change_work(group, group.work)
+
+    def change_work(self, group: Group, work: Work) -> None:
+        raise NotImplementedError
+
+
+class Finished(WorkChange):
+    """Jobs are done, or are none of this group's."""
+
+    ids: BitMap64
+
+    def change_work(self, group: Group, work: Work) -> None:
+        work.unfinished.difference_update(self.ids)
+        if group.replay:
+            work.replaying.difference_update(self.ids)
+        if work.tries:
+            for id in self.ids if len(self.ids) < len(work.tries) else [id for id in work.tries if id in self.ids]:
+                work.tries.pop(id, None)
+
+
+class Buried(Finished):
+    """Journaled with the dead letter that it names."""
+
+    letter: int
+
+    def change_work(self, group: Group, work: Work) -> None:
+        super().change_work(group, work)
+        work.dead.add(self.letter)
+
+
+class Tried(WorkChange):
+    tries: dict[int, Try]
+    error: str | None = None
+
+    def change_work(self, group: Group, work: Work) -> None:
+        work.tries.update(self.tries)
+        work.last_error = self.error or work.last_error
+
+
+class Reopened(WorkChange):
+    """Jobs are to run again, after a seek or as a replay."""
+
+    ids: BitMap64
+    replay: RunningReplay | None = None
+    cancels: bool = False
+
+    def change_work(self, group: Group, work: Work) -> None:
+        work.unfinished |= self.ids
+        if self.replay:
+            work.replaying |= self.ids
+            group.replay, group.replay_cancelled = self.replay, False
+        if self.cancels:
+            work.replaying.clear()
+            group.replay_cancelled = True
+
+
+class Exhumed(WorkChange):
+    """Dead letters are dropped, or become jobs."""
+
+    ids: BitMap64
+    retry: bool
+
+    def change_work(self, group: Group, work: Work) -> None:
+        work.dead.difference_update(self.ids)
+        if self.retry:
+            work.unfinished |= self.ids
 
 
 Entry = (
@@ -208,6 +334,14 @@ Entry = (
     | Left
     | Moved
     | Committed
+    | Poisoned
+    | GroupSet
+    | Employed
+    | Finished
+    | Buried
+    | Tried
+    | Reopened
+    | Exhumed
 )
 
 

@@ -3,14 +3,18 @@
 from datetime import datetime
 from uuid import uuid4
 
+from msgspec.structs import replace
+
 from logd.protocol import operations as op
-from logd.protocol.errors import Conflict
+from logd.protocol.errors import Conflict, Invalid
 from logd.protocol.names import check_name
 from logd.protocol.positions import Position
-from logd.protocol.results import GroupInfo, MemberInfo, ProgressInfo, ReplayInfo
+from logd.protocol.results import GroupInfo, GroupSettings, MemberInfo, PoisonInfo, ProgressInfo, ReplayInfo
 from logd.protocol.units import count_of
-from logd.state.entries import GroupCreated, GroupDeleted, Subscribed, Unsubscribed
-from logd.state.model import Group, Progress, RunningReplay, Topic
+from logd.state.entries import GroupCreated, GroupDeleted, GroupSet, Subscribed, Unsubscribed
+from logd.state.group_settings import changed, refuse_other_kind
+from logd.state.jobs import queues
+from logd.state.model import Group, Poison, Progress, RunningReplay, Topic
 from logd.state.places import first_offsets, select
 from logd.state.shard import Context, Shard, logger
 from segments.partition import Partition
@@ -20,46 +24,79 @@ from segments.record import MAX_TIME, MIN_TIME, to_datetime
 def create_group(context: Context, request: op.CreateGroup) -> GroupInfo:
     state, name = context.shard.state, check_name("group", request.group)
     topics = [state.topic(each) for each in dict.fromkeys(request.topics)]
-    if name not in state.groups:
-        start_group(context, name, topics, request.start)
-    elif topics and set(request.topics) != state.groups[name].progress.keys():
+    group = state.groups.get(name)
+    if group is None:
+        return describe(context, start_group(context, name, topics, request.start, changed(GroupSettings(), request)))
+    refuse_other_kind(name, group.settings, request)
+    if topics and sorted(set(request.topics)) != group.topics:
         raise Conflict(
-            f'Group "{name}" exists on other topics ({", ".join(state.groups[name].progress) or "none"}). '
+            f'Group "{name}" exists on other topics ({", ".join(group.topics) or "none"}). '
             f"To change them, use: logd group set {name}"
         )
-    return describe(context.shard, state.groups[name])
+    if changed(group.settings, request) != group.settings:
+        raise Conflict(f'Group "{name}" exists with other settings. To change them, use: logd group set {name}')
+    return describe(context, group)
 
 
-def start_group(context: Context, name: str, topics: list[Topic], start: Position) -> None:
-    places = select(context.shard, topics, None, start)
-    offsets = iter(first_offsets(context, places, start))
-    add_group(
-        context, name, {topic.name: [next(offsets) for _ in range(topic.settings.partitions)] for topic in topics}
-    )
+def start_group(context: Context, name: str, topics: list[Topic], start: Position, settings: GroupSettings) -> Group:
+    _refuse_several(settings, topics)
+    offsets = iter(first_offsets(context, select(context.shard, topics, None, start), start))
+    by_topic = {topic.name: [next(offsets) for _ in range(topic.settings.partitions)] for topic in topics}
+    return add_group(context, name, by_topic, settings)
 
 
-def add_group(context: Context, name: str, offsets: dict[str, list[int]]) -> None:
-    context.shard.record(GroupCreated(name, uuid4().hex))
+def add_group(context: Context, name: str, offsets: dict[str, list[int]], settings: GroupSettings) -> Group:
+    shard = context.shard
+    shard.record(GroupCreated(name, uuid4().hex, settings))
     for topic, each in offsets.items():
-        context.shard.record(Subscribed(name, topic, each))
-    logger.info('Created group "%s" for %s.', name, context.client)
+        _subscribe(shard, shard.state.groups[name], shard.state.topics[topic], each)
+    logger.info('Created %sgroup "%s" for %s.', "work " if settings.work else "", name, context.client)
+    return shard.state.groups[name]
 
 
 def set_group(context: Context, request: op.SetGroup) -> GroupInfo:
     shard = context.shard
     group = shard.state.group(request.group)
-    topics = [shard.state.topic(name) for name in request.topics]
-    dropped = group.progress.keys() - set(request.topics)
+    refuse_other_kind(group.name, group.settings, request)
+    old, settings = group.settings, changed(group.settings, request)
+    topics = [
+        shard.state.topic(name) for name in dict.fromkeys(group.topics if request.topics is None else request.topics)
+    ]
+    _refuse_several(settings, topics)
+    dropped = set(group.topics) - {topic.name for topic in topics}
     if busy := dropped & {topic for member in group.members.values() for topic in member.topics}:
         raise Conflict(f'Members of group "{group.name}" are reading "{min(busy)}". Stop them first.')
     if request.dry_run:
-        return describe(shard, group)
+        return replace(describe(context, group), settings=settings)
+    if settings != old:
+        shard.record(GroupSet(group.name, settings))
     for name in sorted(dropped):
-        shard.record(Unsubscribed(group.name, name))
+        unsubscribe(shard, group, name)
     for topic in topics:
-        if topic.name not in group.progress:
-            shard.record(Subscribed(group.name, topic.name, [each.start.offset for each in shard.partitions(topic)]))
-    return describe(shard, group)
+        if topic.name not in group.topics:
+            _subscribe(shard, group, topic, [each.start.offset for each in shard.partitions(topic)])
+    if group.work and settings.where != old.where:
+        queues.queue_of(context, group, afresh=True)
+    return describe(context, group)
+
+
+def unsubscribe(shard: Shard, group: Group, topic: str) -> None:
+    if group.work:
+        queues.dismiss(shard, group)
+    else:
+        shard.record(Unsubscribed(group.name, topic))
+
+
+def _subscribe(shard: Shard, group: Group, topic: Topic, offsets: list[int]) -> None:
+    if group.settings.work:
+        queues.employ(shard, group, topic, offsets)
+    else:
+        shard.record(Subscribed(group.name, topic.name, offsets))
+
+
+def _refuse_several(settings: GroupSettings, topics: list[Topic]) -> None:
+    if settings.work and len(topics) > 1:
+        raise Invalid("A work group has one topic. Give each topic a group of its own.")
 
 
 def delete_group(context: Context, request: op.DeleteGroup) -> None:
@@ -70,6 +107,7 @@ def delete_group(context: Context, request: op.DeleteGroup) -> None:
             f'Group "{group.name}" has {count_of(len(group.members), "member")} ({clients}). Stop them first.'
         )
     if not request.dry_run:
+        queues.dismiss(context.shard, group)
         context.shard.record(GroupDeleted(group.name))
         logger.info('Deleted group "%s" for %s.', group.name, context.client)
 
@@ -77,25 +115,30 @@ def delete_group(context: Context, request: op.DeleteGroup) -> None:
 def describe_groups(context: Context, request: op.DescribeGroups) -> list[GroupInfo]:
     state = context.shard.state
     names = sorted(state.groups) if request.group is None else [request.group]
-    return [describe(context.shard, state.group(name)) for name in names]
+    return [describe(context, state.group(name)) for name in names]
 
 
-def describe(shard: Shard, group: Group) -> GroupInfo:
+def describe(context: Context, group: Group) -> GroupInfo:
+    shard = context.shard
     members = [MemberInfo(id, member.client, member.topics) for id, member in group.members.items()]
     partitions = [
-        _describe_progress(topic, partition, progress)
+        _describe_progress(topic, partition, progress, group.poison_in(topic, partition.number))
         for topic, each in sorted(group.progress.items())
         for partition, progress in zip(shard.partitions(shard.state.topics[topic]), each, strict=True)
     ]
+    if group.work:
+        partitions = queues.describe_progress(shard, group.work)
     return GroupInfo(
         group.name,
-        sorted(group.progress),
+        group.topics,
         members,
         partitions,
         group.program,
         _describe_replay(group.replay, sum(each.replaying for each in partitions)) if group.replay else None,
         group.replay_cancelled,
         group.database,
+        group.settings,
+        queues.describe_jobs(queues.queue_of(context, group), context.now) if group.work else None,
     )
 
 
@@ -110,7 +153,7 @@ def _describe_replay(replay: RunningReplay, left: int) -> ReplayInfo:
     return ReplayInfo(to_datetime(replay.started), since, until, total, left, replay.cleared)
 
 
-def _describe_progress(topic: str, partition: Partition, progress: Progress) -> ProgressInfo:
+def _describe_progress(topic: str, partition: Partition, progress: Progress, poison: Poison | None) -> ProgressInfo:
     next_kept = max(progress.offset, partition.start.offset)
     window = progress.pending.up_to(progress.offset) if progress.pending else progress.window
     return ProgressInfo(
@@ -122,4 +165,10 @@ def _describe_progress(topic: str, partition: Partition, progress: Progress) -> 
         gone=next_kept - progress.offset,
         replaying=window.until - window.offset if window else 0,
         member=progress.owner,
+        poison=_describe_poison(poison, progress) if poison else None,
     )
+
+
+def _describe_poison(poison: Poison, progress: Progress) -> PoisonInfo:
+    is_next = poison.position == progress.position
+    return PoisonInfo(poison.offset, poison.count, poison.error, poison.times, to_datetime(poison.since), is_next)

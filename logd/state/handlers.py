@@ -5,6 +5,7 @@ from typing import Any
 
 from logd.protocol import operations as op
 from logd.state import appends, clearing, groups, members, moves, reads, topics
+from logd.state.jobs import dead, workers
 from logd.state.shard import Context
 
 HANDLERS: dict[type, Callable[[Context, Any], object]] = {
@@ -23,7 +24,13 @@ HANDLERS: dict[type, Callable[[Context, Any], object]] = {
     op.Join: members.join,
     op.Heartbeat: members.heartbeat,
     op.Commit: members.commit,
+    op.Blame: members.blame,
     op.Leave: members.leave,
+    op.Enlist: workers.enlist,
+    op.Take: workers.take,
+    op.Report: workers.report,
+    op.ListDead: dead.list_dead,
+    op.EndDead: dead.end_dead,
     op.Seek: moves.seek,
     op.Replay: moves.replay,
     op.CancelReplay: moves.cancel_replay,

@@ -3,13 +3,14 @@
 from msgspec.structs import replace
 
 from logd.protocol import operations as op
-from logd.protocol.errors import Invalid, NotMember
+from logd.protocol.errors import Conflict, Invalid, NotMember
 from logd.protocol.names import check_name
+from logd.protocol.results import GroupSettings
 from logd.state import mirror
 from logd.state.assignment import handed_over, rebalance
-from logd.state.entries import Committed, Joined, Left, Moved
+from logd.state.entries import Committed, Joined, Left, Moved, Poisoned
 from logd.state.groups import start_group
-from logd.state.model import Group, Member, Progress
+from logd.state.model import Group, Member, Poison, Progress
 from logd.state.shard import Context, Shard, Wait, logger
 
 
@@ -21,8 +22,10 @@ def join(context: Context, request: op.Join) -> op.Assignment:
         raise Invalid("A consumer needs at least one topic.")
     topics = [state.topic(each) for each in names if each in state.topics or not request.follow]
     if name not in state.groups:
-        start_group(context, name, topics, request.start)
+        start_group(context, name, topics, request.start, GroupSettings())
     group, member = state.groups[name], Member(context.client, names, on_replay=request.on_replay)
+    if group.settings.work:
+        raise Conflict(f'Group "{name}" is a work group. Run its jobs with: logd work, or read with another group.')
     mirror.admit(shard, group, request)
     if group.members.get(id) != member:
         shard.record(Joined(name, id, member, request.program))
@@ -33,7 +36,7 @@ def join(context: Context, request: op.Join) -> op.Assignment:
 
 def heartbeat(context: Context, request: op.Heartbeat) -> op.Assignment | None:
     group = context.shard.state.groups.get(request.group)
-    if group is None or request.member not in group.members:
+    if group is None or group.settings.work or request.member not in group.members:
         raise NotMember("This member is no longer in its group. Join again.")
     if group.version != request.version:
         return _assignment(context.shard, group, request.member)
@@ -57,8 +60,21 @@ def commit(context: Context, request: op.Commit) -> list[bool]:
     return [_commit(context, group, request.member, offset) for offset in request.offsets]
 
 
+def blame(context: Context, request: op.Blame) -> None:
+    group = context.shard.state.groups.get(request.group)
+    if not group or request.partition >= len(group.progress.get(request.topic, ())):
+        return
+    last = group.poison_in(request.topic, request.partition)
+    times, since = (last.times + 1, last.since) if last and last.offset == request.offset else (1, context.now)
+    replay = group.replay.started if group.replay and group.progress[request.topic][request.partition].window else None
+    poison = Poison(request.offset, request.count, request.error, times, since, request.position, replay)
+    context.shard.record(Poisoned(group.name, request.topic, request.partition, poison))
+    place = f'{request.partition}:{request.offset} of "{request.topic}"'
+    logger.warning('%s, of group "%s", failed on record %s: %r', context.client, group.name, place, request.error)
+
+
 def leave(context: Context, request: op.Leave) -> None:
-    remove(context.shard, request.group, request.member, "it finished")
+    remove(context.shard, request.group, request.member, "it finished", died_at=None)
 
 
 def set_absent(shard: Shard, group: Group, id: str, absent: bool) -> None:
@@ -66,11 +82,13 @@ def set_absent(shard: Shard, group: Group, id: str, absent: bool) -> None:
         shard.record(Joined(group.name, id, replace(group.members[id], absent=absent), program=False))
 
 
-def remove(shard: Shard, name: str, id: str, reason: str) -> None:
+def remove(shard: Shard, name: str, id: str, reason: str, died_at: int | None) -> None:
     group = shard.state.groups.get(name)
     if group and id in group.members:
         logger.info('%s, member %s, left group "%s": %s.', group.members[id].client, id, name, reason)
         shard.record(Left(name, id))
+        if queue := shard.queues.get(name):
+            queue.lose(id, died_at, reason)
         rebalance(shard, group)
 
 
@@ -102,7 +120,9 @@ def _commit(context: Context, group: Group, member: str, offset: op.Offset) -> b
 
 
 def _assignment(shard: Shard, group: Group, id: str) -> op.Assignment:
-    assignment = op.Assignment(group.version, [], 0, {}, group.id, group.replay.id if group.replay else 0)
+    assignment = op.Assignment(
+        group.version, [], 0, {}, group.id, group.replay.id if group.replay else 0, group.settings.where
+    )
     for name in group.members[id].topics:
         if name not in group.progress:
             continue

@@ -1,11 +1,12 @@
 """Everything that the broker remembers besides the records. Only entries change it, and a snapshot is a copy of it."""
 
-from msgspec import Struct
+from msgspec import Struct, field
+from pyroaring import BitMap64
 
 from logd.protocol.errors import NotFound, did_you_mean
 from logd.protocol.names import check_name
 from logd.protocol.operations import Skip
-from logd.protocol.results import TopicSettings
+from logd.protocol.results import GroupSettings, TopicSettings
 from segments.span import EARLIEST, LATEST
 
 
@@ -43,6 +44,7 @@ class Topic(Struct):
     producers: dict[tuple[int, int], list[Sent]] = {}  # by producer and partition, the longest silent first
     ids: dict[bytes, Known] = {}  # the oldest first
     compacted: dict[int, Compacted] = {}  # by partition
+    work_groups: list[str] = []
 
 
 class Window(Struct, frozen=True, array_like=True):
@@ -80,6 +82,16 @@ class Progress(Struct, frozen=True, array_like=True):
         return (self.window or self).offset
 
 
+class Poison(Struct, frozen=True, array_like=True):
+    offset: int
+    count: int
+    error: str
+    times: int
+    since: int
+    position: int | None  # the group's while this record is the next
+    replay: int | None  # when the replay that it came in was started
+
+
 class Member(Struct):
     client: str
     topics: list[str]
@@ -98,9 +110,33 @@ class RunningReplay(Struct):
     cleared: bool = False
 
 
+class Try(Struct, frozen=True, array_like=True, gc=False):
+    """What has befallen a job that is not finished."""
+
+    attempts: int = 0  # that are spent
+    deaths: int = 0  # of workers that held it
+    due: int = 0
+    blamed: bool = False  # whether those deaths are among its attempts
+    last_error: str | None = None  # set once it is to become a dead letter
+
+
+class Work(Struct):
+    """A work group's jobs, as sets of ids."""
+
+    topic: str
+    id: str  # also of the hidden log that holds its dead letters
+    unfinished: BitMap64
+    replaying: BitMap64 = field(default_factory=BitMap64)
+    dead: BitMap64 = field(default_factory=BitMap64)
+    tries: dict[int, Try] = {}
+    last_error: str | None = None
+
+
 class Group(Struct):
     name: str
     id: str
+    settings: GroupSettings
+    work: Work | None = None  # in place of `progress`, once a work group has its topic
     progress: dict[str, list[Progress]] = {}  # by topic, then partition
     members: dict[str, Member] = {}
     program: str | None = None
@@ -109,9 +145,23 @@ class Group(Struct):
     version: int = 0  # changes whenever a member's assignment may have
     database: bool = False  # whether a database has its offsets, of which `progress` is then a copy
     on_replay: bool = False  # whether the last member to join could clear that database
+    poison: dict[tuple[str, int], Poison] = {}  # the latest of each partition
 
-    def windows(self) -> list[Window]:
-        return [each.to_replay for partitions in self.progress.values() for each in partitions if each.to_replay]
+    def poison_in(self, topic: str, partition: int) -> Poison | None:
+        """The record that a loop last raised on, unless the group has got past it."""
+        poison, progress = self.poison.get((topic, partition)), self.progress[topic][partition]
+        replay = self.replay.started if self.replay and progress.window else None
+        return poison if poison and poison.replay == replay and progress.position <= poison.offset else None
+
+    @property
+    def topics(self) -> list[str]:
+        return [self.work.topic] if self.work else sorted(self.progress)
+
+    @property
+    def replaying(self) -> bool:
+        if self.work:
+            return bool(self.work.replaying)
+        return any(each.to_replay for partitions in self.progress.values() for each in partitions)
 
 
 class State(Struct):

@@ -7,12 +7,13 @@ from logd.protocol import operations as op
 from logd.protocol.errors import Conflict, NotFound, RecordsGone, did_you_mean
 from logd.protocol.names import check_name
 from logd.protocol.positions import START, Position
-from logd.protocol.results import GroupInfo, Move, Plan
+from logd.protocol.results import GroupInfo, GroupSettings, Move, Plan
 from logd.protocol.units import count_of, format_time
 from logd.state import clearing, mirror
 from logd.state.assignment import handed_over
 from logd.state.entries import Moved
 from logd.state.groups import add_group, describe, instant
+from logd.state.jobs import moves as jobs
 from logd.state.model import Group, Progress, RunningReplay, Topic, Window
 from logd.state.places import Place, first_offsets, select, span_of
 from logd.state.shard import Context, Shard, logger
@@ -24,9 +25,29 @@ def seek(context: Context, request: op.Seek) -> Plan:
     shard = context.shard
     group = shard.state.group(request.group)
     places = select(shard, _topics(shard, group, request.topic), request.partition, request.to)
+    since = instant(request.to.value) if request.to.kind == "time" else None
+    if not group.work:
+        moves = _seek_stream(context, group, places, request)
+    elif request.to.kind == "available":
+        raise Conflict(f'Group "{group.name}" is a work group: retention keeps its jobs, and damage does not stop it.')
+    else:
+        moves = jobs.seek(
+            context, group, group.work, places, first_offsets(context, places, request.to), request.dry_run
+        )
+    plan = Plan(group.name, False, len(group.members), since, None, moves)
+    if not request.dry_run:
+        logger.info('%s moved group "%s": %d again, %d skipped.', context.client, group.name, plan.again, plan.skipped)
+    return plan
+
+
+def _seek_stream(context: Context, group: Group, places: list[Place], request: op.Seek) -> list[Move]:
     before = [group.progress[topic.name][partition.number] for topic, partition in places]
     available = request.to.kind == "available"
-    if available:
+    poison = group.poison_in(places[0][0].name, places[0][1].number) if request.to.kind == "offset" else None
+    skips_poison = poison is not None and request.to.value == poison.offset + 1  # which must not end a replay
+    if skips_poison:
+        after = [_past(before[0], 0, request.to.value)]
+    elif available:
         asked = [(part, each.position) for each, (_, part) in zip(before, places, strict=True)]
         found = context.slowly(
             ("available", *(part for part, _ in asked)), lambda: [search.available(*each) for each in asked]
@@ -37,7 +58,7 @@ def seek(context: Context, request: op.Seek) -> Plan:
         after = [replace(each, offset=to, window=None, pending=None) for each, to in zip(before, offsets, strict=True)]
     if group.database:
         after = [mirror.skipping(group, old, new.position) for old, new in zip(before, after, strict=True)]
-    in_window = group.database or available
+    in_window = group.database or available or skips_poison
     olds, news = ([each.position if in_window else each.offset for each in side] for side in (before, after))
     moves = []
     for (topic, partition), old, new, time in zip(places, olds, news, _times(context, places, news), strict=True):
@@ -47,12 +68,9 @@ def seek(context: Context, request: op.Seek) -> Plan:
         moves.append(
             Move(topic.name, partition.number, old, new, instant(time), again, skipped, kept - old, max(old, new))
         )
-    since = instant(request.to.value) if request.to.kind == "time" else None
-    plan = Plan(group.name, False, len(group.members), since, None, moves)
     if not request.dry_run:
-        _move(shard, group, places, after, always=not available)
-        logger.info('%s moved group "%s": %d again, %d skipped.', context.client, group.name, plan.again, plan.skipped)
-    return plan
+        _move(context.shard, group, places, after, always=not available)
+    return moves
 
 
 def replay(context: Context, request: op.Replay) -> Plan:
@@ -70,9 +88,29 @@ def replay(context: Context, request: op.Replay) -> Plan:
         )
     start = clearing.start_of(shard, group, request) if group.database else request.start
     places = select(shard, _topics(shard, group, request.topic), request.partition, start, request.until)
-    before = [group.progress[topic.name][partition.number] for topic, partition in places]
     spans = [span_of(partition, start, request.until) for _, partition in places]
     _refuse_incomplete(places, spans, start)
+    running = RunningReplay(asked, spans[0].since, spans[0].before, 0, context.now, context.now)
+    if group.work:
+        moves, ids = jobs.plan_replay(context, group.work, places, spans, start == START)
+        if not request.dry_run:
+            jobs.begin_replay(context, group, ids, replace(running, total=len(ids)))
+    else:
+        moves = _replay_stream(context, group, places, spans, request, running)
+    plan = Plan(
+        group.name, False, len(group.members), instant(running.since), instant(running.before), moves, group.database
+    )
+    if not request.dry_run:
+        logger.info(
+            '%s began a replay of %s for group "%s".', context.client, count_of(plan.again, "record"), group.name
+        )
+    return plan
+
+
+def _replay_stream(
+    context: Context, group: Group, places: list[Place], spans: list[Span], request: op.Replay, running: RunningReplay
+) -> list[Move]:
+    before = [group.progress[topic.name][partition.number] for topic, partition in places]
     processed = [span._replace(until=min(span.until, each.offset)) for span, each in zip(spans, before, strict=True)]
     moves, after, total = [], [], 0
     for (topic, partition), old, span, (first, time, count) in zip(
@@ -81,23 +119,18 @@ def replay(context: Context, request: op.Replay) -> Plan:
         # Members may have gone on during the survey. What they have processed since belongs to the range too.
         wanted = Window(max(first, span.offset, partition.start.offset), span.until, span.since, span.before)
         window, gone = wanted.up_to(old.offset), partition.start.offset if request.start == START else 0
-        new = replace(old, offset=max(old.offset, gone if start == START else 0))
+        new = old if group.database else replace(old, offset=max(old.offset, gone))
         after.append(replace(new, pending=wanted) if old.owner and not old.window else replace(new, window=window))
         to, end = (window.offset, window.until) if window else (new.offset, new.offset)
         moves.append(Move(topic.name, partition.number, old.offset, to, instant(time), count, 0, gone, end))
         total += end - to
-    since, until = spans[0].since, spans[0].before
-    plan = Plan(group.name, False, len(group.members), instant(since), instant(until), moves, group.database)
-    if not request.dry_run:
-        running = RunningReplay(asked, since, until, total, context.now, context.now)
-        if group.database:
-            clearing.announce(context, group, running)
-        else:
-            _move(shard, group, places, after, running, always=True)
-        logger.info(
-            '%s began a replay of %s for group "%s".', context.client, count_of(plan.again, "record"), group.name
-        )
-    return plan
+    if request.dry_run:
+        return moves
+    if group.database:
+        clearing.announce(context, group, replace(running, total=total))
+    else:
+        _move(context.shard, group, places, after, replace(running, total=total), always=True)
+    return moves
 
 
 def cancel_replay(context: Context, request: op.CancelReplay) -> GroupInfo:
@@ -110,11 +143,14 @@ def cancel_replay(context: Context, request: op.CancelReplay) -> GroupInfo:
             f'Group "{group.name}" has cleared rows in its database for this replay, so cancelling would lose them. '
             "Let it finish."
         )
-    places = select(shard, _topics(shard, group, None), None)
-    after = [replace(group.progress[topic.name][part.number], window=None, pending=None) for topic, part in places]
-    _move(shard, group, places, after)
+    if group.work:
+        jobs.cancel_replay(context, group, group.work)
+    else:
+        places = select(shard, _topics(shard, group, None), None)
+        after = [replace(group.progress[topic.name][part.number], window=None, pending=None) for topic, part in places]
+        _move(shard, group, places, after)
     logger.info('%s cancelled the replay of group "%s".', context.client, group.name)
-    return describe(shard, group)
+    return describe(context, group)
 
 
 def _welcome(context: Context, request: op.Replay) -> Plan:
@@ -137,13 +173,13 @@ def _welcome(context: Context, request: op.Replay) -> Plan:
         count = partition.count_from(first)
         moves.append(Move(topic.name, partition.number, None, first, instant(time), count, 0, gone, partition.end))
     if not request.dry_run:
-        add_group(context, name, {topic.name: offsets})
+        add_group(context, name, {topic.name: offsets}, GroupSettings())
     return Plan(name, True, 0, instant(request.start.value) if request.start.kind == "time" else None, None, moves)
 
 
 def _topics(shard: Shard, group: Group, name: str | None) -> list[Topic]:
-    names = sorted(group.progress) if name is None else [shard.state.topic(name).name]
-    if not names or names[0] not in group.progress:
+    names = group.topics if name is None else [shard.state.topic(name).name]
+    if not names or names[0] not in group.topics:
         what = "any topic" if name is None else f'topic "{name}"'
         raise Conflict(f'Group "{group.name}" does not read {what}. To see its topics: logd group show {group.name}')
     return [shard.state.topics[each] for each in names]

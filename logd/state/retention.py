@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from logd.protocol.results import TopicSettings
 from logd.protocol.units import count_of
+from logd.state.jobs.ids import first_offset, id_of
 from logd.state.model import Topic
 from logd.state.shard import Shard, logger
 from segments import retention
@@ -71,7 +72,7 @@ def _find_starts(
 
 
 def holds(shard: Shard, topic: Topic, now: int) -> dict[Partition, int]:
-    """The lowest offset of each partition that a replay still needs."""
+    """The lowest offset of each partition that a replay or an unfinished job still needs."""
     lowest: dict[Partition, int] = {}
     for group in shard.state.groups.values():
         if group.replay and now - group.replay.progressed < REPLAY_HOLD:
@@ -79,4 +80,8 @@ def holds(shard: Shard, topic: Topic, now: int) -> dict[Partition, int]:
                 if window := progress.to_replay:
                     partition = shard.partition(topic, number)
                     lowest[partition] = min(lowest.get(partition, LATEST), window.offset)
+        if group.work and group.work.topic == topic.name:
+            for partition in shard.partitions(topic):
+                offset = first_offset(group.work.unfinished, id_of(partition.number, 0))
+                lowest[partition] = min(lowest.get(partition, LATEST), offset)
     return lowest

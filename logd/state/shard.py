@@ -2,15 +2,19 @@
 
 import logging
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, Final, TypeVar
+from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 import msgspec
+from pyroaring import BitMap64
 
 from logd.state.entries import Entry, GroupChange, TopicChange
 from logd.state.model import State, Topic
 from segments.disk import Disk
 from segments.partition import Partition
 from segments.store import Store
+
+if TYPE_CHECKING:
+    from logd.state.jobs.queue import Queue
 
 T = TypeVar("T")
 Subject = tuple[str, str]  # "topic" or "group", and its name
@@ -20,8 +24,18 @@ logger = logging.getLogger("logd.broker")
 COMPACTION_MEMORY: Final = 64_000_000
 _HURRY_MS: Final = 100
 
-_encode: Final = msgspec.msgpack.Encoder().encode
-_decode_entry: Final = msgspec.msgpack.Decoder(Entry).decode
+
+def _pack_ids(ids: BitMap64) -> bytes:
+    ids.run_optimize()
+    return ids.serialize()
+
+
+def _unpack_ids(_: object, data: bytes) -> BitMap64:
+    return BitMap64.deserialize(data)
+
+
+_encode: Final = msgspec.msgpack.Encoder(enc_hook=_pack_ids).encode
+_decode_entry: Final = msgspec.msgpack.Decoder(Entry, dec_hook=_unpack_ids).decode
 
 
 class Shard:
@@ -31,6 +45,7 @@ class Shard:
         self.compaction_memory = compaction_memory
         self.state = State()
         self.store = Store(disk, self, **options)
+        self.queues: dict[str, Queue] = {}  # by group; made from the state and the log when first needed
         self.changed: set[Subject] = set()  # since the broker last looked
         self.room = 0  # the bytes that appends may take, as the broker last measured it
         self.small_append_at = 0  # when a client last waited for little more than a sync
@@ -55,7 +70,7 @@ class Shard:
         return [self.store.partition(topic.id, number) for number in range(topic.settings.partitions)]
 
     def restore(self, state: bytes) -> None:
-        self.state = msgspec.msgpack.decode(state, type=State)
+        self.state = msgspec.msgpack.decode(state, type=State, dec_hook=_unpack_ids)
 
     def redo(self, note: bytes) -> None:
         _decode_entry(note).apply(self.state)

@@ -10,7 +10,8 @@ from logd.protocol.names import check_name
 from logd.protocol.results import MAX_RECORD_SIZE, PartitionInfo, TopicInfo, TopicSettings
 from logd.protocol.units import format_duration, format_size
 from logd.state.assignment import rebalance
-from logd.state.entries import TopicDeleted, TopicSet, Unsubscribed
+from logd.state.entries import TopicDeleted, TopicSet
+from logd.state.groups import unsubscribe
 from logd.state.model import Topic
 from logd.state.shard import Context, Shard, logger
 
@@ -73,8 +74,8 @@ def delete_topic(context: Context, request: op.DeleteTopic) -> None:
     shard = context.shard
     topic = shard.state.topic(request.topic)
     for group in shard.state.groups.values():
-        if topic.name in group.progress:
-            shard.record(Unsubscribed(group.name, topic.name))
+        if topic.name in group.topics:
+            unsubscribe(shard, group, topic.name)
     shard.record(TopicDeleted(topic.name))
     shard.store.delete(topic.id)
     logger.info('Deleted topic "%s" for %s.', topic.name, context.client)
@@ -113,5 +114,5 @@ def _describe(shard: Shard, topic: Topic) -> TopicInfo:
         PartitionInfo(each.number, each.start.offset, each.end, each.size, each.count_from(0))
         for each in shard.partitions(topic)
     ]
-    groups = sorted(group.name for group in shard.state.groups.values() if topic.name in group.progress)
+    groups = sorted(group.name for group in shard.state.groups.values() if topic.name in group.topics)
     return TopicInfo(topic.name, topic.settings, partitions, groups)

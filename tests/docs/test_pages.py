@@ -39,7 +39,7 @@ def test_the_readmes_story_goes_as_it_says(run):
     assert len(run("python", "-c", blocks("README.md", "python")).splitlines()) == len(everything) + 1
 
 
-@pytest.mark.parametrize("page", ["python.md", "compaction.md", "replaying.md"])
+@pytest.mark.parametrize("page", ["python.md", "compaction.md", "replaying.md", "jobs.md"])
 def test_a_pages_examples_hold(run, page):
     """One program runs the page from top to bottom. A command must print the lines that the page shows."""
     program = "from tests.docs.commands import check\n"

@@ -35,7 +35,7 @@ def test_every_operation_is_on_the_page_with_its_fields_and_whether_it_may_be_re
     assert rows.keys() == {operation.__name__ for operation in OPERATIONS}
     for operation in OPERATIONS:
         cell, _, does = rows[operation.__name__]
-        settings = declared(results.TopicSettings) if "any of TopicSettings" in cell else []
+        settings = [each for name in re.findall(r"any of (\w+)", cell) for each in declared(getattr(results, name))]
         assert sorted(listed(cell) + settings) == sorted(declared(operation))
         assert ("*Once*" not in does) == operation.repeatable, operation
 

@@ -2,8 +2,8 @@
 
 import math
 import sys
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from typing import Any, Protocol, TypeVar
 
 from logd.client.core import Core
@@ -12,6 +12,7 @@ from logd.client.session import Flow, Pending
 
 T = TypeVar("T")
 Cancel = Callable[[], object]
+Spawn = Callable[[Callable[[], Coroutine[Any, Any, None]]], Cancel]
 
 
 class Loop(Protocol):
@@ -22,6 +23,11 @@ class Loop(Protocol):
     def wait(self, pending: Pending[Any]) -> Awaitable[object]: ...
     def pause(self) -> Awaitable[object]: ...
     def shielded(self) -> AbstractContextManager[object]: ...
+    def tasks(self) -> AbstractAsyncContextManager[Spawn]:
+        """Tasks that are cancelled when the block ends."""
+
+    def ends_task(self, error: BaseException) -> bool:
+        """Whether this must be let through, as the present task's cancellation must."""
 
 
 class AsyncioLoop:
@@ -49,6 +55,16 @@ class AsyncioLoop:
 
     def shielded(self) -> AbstractContextManager[object]:
         return nullcontext()  # asyncio cancels once, so a task can still wait while it cleans up
+
+    def tasks(self) -> AbstractAsyncContextManager[Spawn]:
+        from logd.client.drivers.asyncio_tasks import tasks
+
+        return tasks()
+
+    def ends_task(self, error: BaseException) -> bool:
+        from logd.client.drivers.asyncio_tasks import ends_task
+
+        return ends_task(error)
 
 
 def running_loop() -> Loop:
@@ -84,10 +100,10 @@ class LoopDriver:
             return result
         finally:
             flow.close()
-            self._send()
+            self.send()
 
     def wait(self, pending: Pending[Any]) -> Awaitable[object]:
-        self._send()
+        self.send()
         return self.loop.pause() if pending.done else self.loop.wait(pending)
 
     async def finish(self, flow: Flow[T]) -> T:
@@ -101,7 +117,7 @@ class LoopDriver:
         if self._timer:
             self._timer()
 
-    def _send(self) -> None:
+    def send(self) -> None:
         self._link.send()
         self._watch()
 

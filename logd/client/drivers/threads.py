@@ -65,6 +65,10 @@ class ThreadDriver:
             self._hand_over()
         return pending.result()
 
+    def send(self) -> None:
+        """Send what is outgoing, with the lock held, and leave the replies to whoever is waiting."""
+        self._hand_over()
+
     def poke(self) -> None:
         """Make the polling thread look again. Needs no lock."""
         if self._polling:

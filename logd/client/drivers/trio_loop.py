@@ -1,11 +1,13 @@
 """Trio as a `Loop`. Its tasks are system tasks, so that they go on while a cancelled program cleans up."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractContextManager, asynccontextmanager
 from typing import Any
 
 import trio
 
+from logd.client.drivers.loops import Spawn
 from logd.client.session import Pending
 
 
@@ -46,3 +48,27 @@ class TrioLoop:
 
     def shielded(self) -> AbstractContextManager[object]:
         return trio.CancelScope(shield=True)
+
+    @asynccontextmanager
+    async def tasks(self) -> AsyncIterator[Spawn]:
+        def spawn(function: Callable[[], Awaitable[None]]) -> Callable[[], object]:
+            async def running() -> None:
+                with scope:
+                    await function()
+
+            scope = trio.CancelScope()
+            nursery.start_soon(running)
+            return scope.cancel
+
+        failure = None
+        async with trio.open_nursery() as nursery:
+            try:
+                yield spawn
+            except Exception as error:  # raised below, outside an exception group
+                failure = error
+            nursery.cancel_scope.cancel()
+        if failure:
+            raise failure
+
+    def ends_task(self, error: BaseException) -> bool:
+        return isinstance(error, KeyboardInterrupt | GeneratorExit) or trio.current_effective_deadline() == -math.inf

@@ -1,0 +1,257 @@
+"""One worker's time in its group: taking jobs, sharing them among its runners, and reporting. Compiled."""
+
+import os
+import secrets
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Final, Protocol, final
+
+from logd.client.feed import POLL_SECONDS
+from logd.client.jobs.outcomes import Retry, failure
+from logd.client.session import Call, Flow, Pending, Session, logger
+from logd.protocol import operations as op
+from logd.protocol.errors import Error, Invalid, NotMember, Unavailable
+from logd.protocol.names import check_name
+from logd.protocol.units import format_duration
+from segments.record import Record
+
+MAX_CONCURRENCY: Final = 10_000
+_AHEAD_SECONDS: Final = 0.005  # the work that is taken ahead. Slow jobs are not, so other workers can have them
+_AHEAD_JOBS: Final = 2000
+_AHEAD_BYTES: Final = 4 * 1024 * 1024
+_WATCH_SECONDS: Final = 0.025  # outcomes wait no longer to be reported, nor a job taken ahead to be handed back
+_SAMPLES: Final = 8  # durations in a report
+
+
+@final
+class Runner:
+    """One unit of concurrency."""
+
+    def __init__(self) -> None:
+        self.job: op.Handed | None = None
+        self.began = 0.0
+        self.dismissed = False
+        self.cancel: Callable[[], object] | None = None  # ends its job, where that is possible
+
+
+class Crew(Protocol):
+    def hire(self, runner: Runner) -> None: ...
+
+    def wake(self, count: int) -> None:
+        """Have that many idle runners look for a job."""
+
+
+@final
+class Shift:
+    crew: Crew
+
+    def __init__(self, session: Session, topic: str, group: str, concurrency: int, follow: bool) -> None:
+        if not 1 <= concurrency <= MAX_CONCURRENCY:
+            raise Invalid(f"concurrency must be from 1 to {MAX_CONCURRENCY:,}, not {concurrency}.")
+        self.session: Final = session
+        self.stopped = False  # anything may set this, also a signal handler
+        self.over = False  # runners end when they see this
+        self._topic: Final = check_name("topic", topic)
+        self._group: Final = check_name("group", group)
+        self._member: Final = f"{os.getpid()}-{secrets.token_hex(4)}"
+        self._concurrency: Final = concurrency
+        self._follow: Final = follow
+        self._runners: Final[list[Runner]] = []
+        self._waiting: Final[deque[op.Handed]] = deque()
+        self._done: list[int] = []
+        self._failed: list[op.Failed] = []
+        self._returned: list[int] = []
+        self._seconds: list[float] = []
+        self._busy = 0.0  # in handlers, since the last report
+        self._ahead = 0
+        self._size = 1  # of a recent job
+        self._started = 0  # since the last watch
+        self._reports = 0  # that are unanswered
+        self._turn = 0
+        self._work_id = ""
+        self._timeout_ms = 0
+        self._taking: Call[Any] | None = None
+        self._watch: Pending[None] | None = None
+        self._error: Error | None = None
+        self._warned = False
+        self._news: Pending[None] = Pending()
+
+    def run(self) -> Flow[None]:
+        """Until stopped, and the running jobs have ended. It may be run again after an interruption."""
+        if self._watch is None:
+            self._watch = self.session.after(_WATCH_SECONDS, self._on_watch)
+            self._ask(op.Locate(self._topic, known=0 if self._follow else None), self._located, 0)
+        while not self.stopped or self._running():
+            self._news = Pending()
+            yield self._news
+        yield from self.leave()
+        if self._error:
+            raise self._error
+
+    def leave(self) -> Flow[None]:
+        """Report what has ended, and hand back the rest with no attempt spent."""
+        if self.over:
+            return
+        self.stopped = self.over = True
+        self.crew.wake(self._concurrency)
+        self.session.cancel(self._watch)
+        self.session.cancel(self._taking)
+        if self._work_id and not self.session.closed:
+            self._report()
+            left = self.session.call(op.Leave(self._group, self._member), timeout=None if self._reports else 1.0)
+            yield left
+            if self._reports or self._done:
+                raise Unavailable(f"The last jobs' outcomes were not stored, so they will run again. {left.error}")
+
+    def next(self, runner: Runner, error: BaseException | None) -> Record | None:
+        """End the runner's job, if it has one, and begin the next. The driver must then send what is outgoing."""
+        now, ended = self.session.clock(), runner.job
+        if runner.dismissed or self.over:
+            return None
+        if ended is not None:
+            self._end(runner, ended, now, error)
+        job = self._waiting.popleft() if self._waiting and not self.stopped else None
+        if ended is not None and (not self._waiting or self.stopped or 2 * len(self._done) > self._ahead):
+            self._report()
+        if job is None:
+            if self.stopped:
+                self._news.finish()
+            return None
+        runner.job, runner.began = job, now
+        self._started += 1
+        _, partition, offset, timestamp, key, value, headers, replayed, attempt = job
+        return Record(self._topic, partition, offset, timestamp, key, value, headers, replayed, attempt)
+
+    def _end(self, runner: Runner, job: op.Handed, now: float, error: BaseException | None) -> None:
+        runner.job = None
+        self._busy += now - runner.began
+        if len(self._seconds) < _SAMPLES:
+            self._seconds.append(now - runner.began)
+        if error is None:
+            self._done.append(job[0])
+        else:
+            self._failed.append(failure(job, error))
+
+    def _running(self) -> list[int]:
+        return [runner.job[0] for runner in self._runners if runner.job is not None]
+
+    def _hire(self) -> None:
+        self._runners.append(Runner())
+        self.crew.hire(self._runners[-1])
+
+    def _on_watch(self, _: object) -> None:
+        self._watch = self.session.after(_WATCH_SECONDS, self._on_watch)
+        now = self.session.clock()
+        for runner in [each for each in self._runners if (now - each.began) * 1000 >= self._timeout_ms]:
+            if runner.job is not None:
+                self._end(runner, runner.job, now, Retry(f"It timed out after {format_duration(self._timeout_ms)}."))
+                self._dismiss(runner)
+        if self._waiting and (self.stopped or self._started < len(self._waiting)):
+            self._returned += [job[0] for job in self._waiting]
+            self._waiting.clear()
+            self._ahead, self._busy = 0, max(self._busy, _WATCH_SECONDS)
+        self._started = 0
+        self._report()
+        if self.stopped:
+            self._news.finish()
+
+    def _dismiss(self, runner: Runner) -> None:
+        runner.dismissed = True
+        self._runners.remove(runner)
+        if runner.cancel:
+            runner.cancel()
+        self._hire()
+
+    def _capacity(self) -> int:
+        return 0 if self.stopped else self._concurrency + self._ahead
+
+    def _report(self) -> None:
+        ended = len(self._done) + len(self._failed)
+        if ended:
+            quick = int(_AHEAD_SECONDS * self._concurrency * ended / max(self._busy, 1e-6))
+            self._ahead = min(quick, 2 * self._ahead + 1, _AHEAD_JOBS, _AHEAD_BYTES // self._size)
+        if (ended or self._returned) and not self.session.closed:
+            outcomes = self._done, self._failed, self._returned, self._seconds
+            request = op.Report(self._group, self._member, self._work_id, self._capacity(), *outcomes)
+            self._done, self._failed, self._returned, self._seconds, self._busy = [], [], [], [], 0.0
+            self._reports += 1
+            self.session.call(request, partial(self._reported, request))
+
+    def _reported(self, request: op.Report, call: Call[None]) -> None:
+        self._reports -= 1
+        if call.error:
+            self._done += request.done
+            self._failed += request.failed
+            self._returned += request.returned
+            self._outlasts(call.error)
+
+    def _ask(self, request: op.Request[Any], then: Callable[..., None], wait: float) -> None:
+        """Ask until the broker answers."""
+
+        def answered(call: Call[Any]) -> None:
+            if call.error is None:
+                self._warned = False
+                then(call.value)
+            elif isinstance(call.error, NotMember):
+                self._enlist()
+            elif self._outlasts(call.error):
+                self._ask(request, then, wait)
+
+        self._taking = self.session.call(request, answered, wait=wait)
+
+    def _located(self, located: op.Located) -> None:
+        if located.partitions:
+            self._enlist()
+            return
+        if not self._turn:
+            self._turn = 1
+            logger.warning('Waiting for topic "%s", which does not exist yet.', self._topic)
+        self._ask(op.Locate(self._topic, known=0), self._located, POLL_SECONDS)
+
+    def _enlist(self) -> None:
+        """At first, and whenever the broker has lost track of this worker."""
+        self._waiting.clear()
+        held = self._running() + self._done + [each.id for each in self._failed]
+        request = op.Enlist(
+            self._group, self._member, self._topic, self._concurrency, self._capacity(), self._work_id, held
+        )
+        self._ask(request, self._enlisted, 0)
+
+    def _enlisted(self, work_id: str) -> None:
+        if self._work_id not in ("", work_id):
+            self._done, self._failed = [], []
+            for runner in self._runners.copy():
+                self._dismiss(runner)
+        self._work_id = work_id
+        while len(self._runners) < self._concurrency:
+            self._hire()
+        self._take()
+
+    def _take(self) -> None:
+        self._turn += 1
+        self._ask(op.Take(self._group, self._member, self._turn, self._follow), self._taken, POLL_SECONDS)
+
+    def _taken(self, taken: op.Taken) -> None:
+        self._timeout_ms = taken.timeout_ms
+        if taken.idle:
+            self.stopped = True
+            self._news.finish()
+            return
+        if jobs := taken.jobs:
+            self._waiting.extend(jobs)
+            self._started += len(jobs)  # so that they get a whole watch to start in
+            self._size = len(jobs[-1][5] or b"") + 1
+            self.crew.wake(len(jobs))
+        self._take()
+
+    def _outlasts(self, error: Error) -> bool:
+        """A follower outlasts any absence of the broker. Anything else ends the shift."""
+        if not (self._follow and isinstance(error, Unavailable)):
+            self._error, self.stopped = self._error or error, True
+            self._news.finish()
+            return False
+        if not self._warned:
+            self._warned = True
+            logger.warning("Still trying. %s", error)
+        return True

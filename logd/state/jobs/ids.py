@@ -1,0 +1,42 @@
+"""A job's id is its place: a source in the high bits, and an offset in the low. A set of jobs is a bitmap of them.
+
+A source is a partition of the topic, or of the group's hidden log of dead letters.
+"""
+
+from typing import Final
+
+from pyroaring import BitMap64
+
+from segments.span import LATEST
+
+OFFSET_BITS: Final = 46
+OFFSETS: Final = 1 << OFFSET_BITS
+DEAD: Final = 1 << 60  # ids from here on are in the hidden log
+
+
+def id_of(partition: int, offset: int) -> int:
+    return partition << OFFSET_BITS | offset
+
+
+def partition_of(id: int) -> int:
+    return id % DEAD >> OFFSET_BITS
+
+
+def offset_of(id: int) -> int:
+    return id % OFFSETS
+
+
+def between(first: int, end: int) -> BitMap64:
+    ids = BitMap64()
+    ids.add_range(first, end)
+    return ids
+
+
+def first_offset(ids: BitMap64, source: int) -> int:
+    """The lowest offset that the set has in the source whose first id is given, or LATEST."""
+    offset = next(ids.iter_equal_or_larger(source), source + OFFSETS) - source
+    return offset if offset < OFFSETS else LATEST
+
+
+def count_in(ids: BitMap64, source: int) -> int:
+    return ids.range_cardinality(source, source + OFFSETS)

@@ -1,0 +1,64 @@
+"""A work group's beginning and end, its queue, and its description."""
+
+from uuid import uuid4
+
+from pyroaring import BitMap64
+
+from logd.protocol.results import JobsInfo, ProgressInfo
+from logd.state.entries import Employed
+from logd.state.jobs.ids import DEAD, count_in, first_offset, id_of
+from logd.state.jobs.ledger import Ledger
+from logd.state.jobs.queue import Queue
+from logd.state.jobs.window import MAX_JOBS
+from logd.state.model import Group, Topic, Work
+from logd.state.shard import Context, Shard
+
+
+def employ(shard: Shard, group: Group, topic: Topic, offsets: list[int]) -> None:
+    unfinished = BitMap64()
+    for partition, offset in zip(shard.partitions(topic), offsets, strict=True):
+        unfinished.add_range(id_of(partition.number, offset), id_of(partition.number, partition.end))
+    shard.record(Employed(group.name, Work(topic.name, uuid4().hex, unfinished)))
+
+
+def dismiss(shard: Shard, group: Group) -> None:
+    """Forget a work group's jobs and dead letters."""
+    if group.work:
+        shard.store.delete(group.work.id)
+        shard.queues.pop(group.name, None)
+        shard.record(Employed(group.name, None))
+
+
+def queue_of(context: Context, group: Group, afresh: bool = False) -> Queue:
+    """`afresh` sorts the jobs again, after they were changed from outside. Workers keep those that they hold."""
+    assert group.work
+    shard, queue = context.shard, context.shard.queues.get(group.name)
+    if queue is None or afresh:
+        queue = shard.queues[group.name] = Queue(
+            Ledger(shard, group, group.work), queue.workers if queue else {}, context.now
+        )
+    return queue
+
+
+def describe_progress(shard: Shard, work: Work) -> list[ProgressInfo]:
+    """A partition's offset is that of its first unfinished job."""
+    described = []
+    for partition in shard.partitions(shard.state.topics[work.topic]):
+        source = id_of(partition.number, 0)
+        offset = min(first_offset(work.unfinished, source), partition.end)
+        replaying = count_in(work.replaying, source)
+        lag = count_in(work.unfinished, source) + count_in(work.unfinished, DEAD | source) - replaying
+        described.append(ProgressInfo(work.topic, partition.number, offset, partition.end, lag, 0, replaying, None))
+    return described
+
+
+def describe_jobs(queue: Queue, now: int) -> JobsInfo:
+    work, held = queue.ledger.work, queue.holders
+    running = sum(min(len(each.held), each.concurrency) for each in queue.workers.values())
+    retrying = sum(each.due > now and each.last_error is None and id not in held for id, each in work.tries.items())
+    delayed = work.unfinished.intersection_cardinality(queue.intake.delayed)
+    waiting = max(len(work.unfinished) - running - retrying - delayed, 0)
+    capacity = sum(each.concurrency for each in queue.workers.values())
+    full = [lane.keys for lane in queue.window.lanes if lane.count >= MAX_JOBS and lane.keys]
+    stuck = max(full[0], key=lambda key: len(full[0][key] or ())) if full else None
+    return JobsInfo(waiting, running, retrying, delayed, len(work.dead), capacity, work.last_error, stuck)

@@ -1,0 +1,78 @@
+"""What a work group's members do: enlist, take jobs, and report on them."""
+
+from logd.protocol import operations as op
+from logd.protocol.errors import Conflict, NotFound, NotMember
+from logd.protocol.names import check_name
+from logd.protocol.results import GroupSettings
+from logd.state.entries import Joined
+from logd.state.groups import add_group
+from logd.state.jobs.queue import Worker
+from logd.state.jobs.queues import employ, queue_of
+from logd.state.model import Member
+from logd.state.shard import Context, Wait, logger
+
+_MAX_CAPACITY = 20_000
+
+
+def enlist(context: Context, request: op.Enlist) -> str:
+    shard, name, id = context.shard, check_name("group", request.group), check_name("member", request.member)
+    topic = shard.state.topic(request.topic)
+    group = shard.state.groups.get(name) or add_group(context, name, {}, GroupSettings(work=True))
+    if not group.settings.work:
+        raise Conflict(f'Group "{name}" is a stream group, which has no jobs. Give the workers a group of their own.')
+    if group.work is None:
+        employ(shard, group, topic, [each.start.offset for each in shard.partitions(topic)])
+    queue = queue_of(context, group)
+    if (work := queue.ledger.work).topic != topic.name:
+        raise Conflict(f'Group "{name}" works on "{work.topic}", and a work group has one topic. Use another group.')
+    if id not in group.members:
+        shard.record(Joined(name, id, Member(context.client, [topic.name]), program=False))
+        logger.info('%s joined group "%s" as worker %s.', context.client, name, id)
+    worker = queue.workers.setdefault(id, Worker(request.concurrency))
+    worker.capacity = min(request.capacity, _MAX_CAPACITY)
+    for job in request.held if request.work_id == work.id else ():
+        queue.claim(worker, job)
+    shard.changed.add(("group", name))
+    return work.id
+
+
+def take(context: Context, request: op.Take) -> op.Taken:
+    group = context.shard.state.groups.get(request.group)
+    if group and request.member in group.members and group.work is None:
+        raise NotFound(f'The topic of group "{group.name}" was deleted while it was being worked on.')
+    if not (group and group.work and (worker := (queue := queue_of(context, group)).workers.get(request.member))):
+        raise NotMember("This worker is no longer in its group. Enlist again.")
+    taken = op.Taken([], group.settings.timeout_ms)
+    if request.turn <= worker.turn:
+        taken.jobs = worker.given if request.turn == worker.turn else []
+        return taken
+    worker.given = []
+    # After a restart, workers that have yet to come back may still be running jobs.
+    if len(queue.workers) == len(group.members):
+        taken.jobs = queue.take(context, worker)
+    if taken.jobs:
+        worker.turn, worker.given = request.turn, taken.jobs
+    else:
+        taken.idle = not (request.follow or queue.backlog or queue.intake.unsorted or queue.next_time() <= context.now)
+        if context.patient and not taken.idle:
+            raise Wait([("group", group.name), ("topic", group.work.topic)])
+    return taken
+
+
+def report(context: Context, request: op.Report) -> None:
+    group = context.shard.state.groups.get(request.group)
+    if not (group and group.work and group.work.id == request.work_id):
+        return
+    queue = queue_of(context, group)
+    worker = queue.workers.get(request.member) or Worker()
+    worker.capacity = min(request.capacity, _MAX_CAPACITY)
+    queue.finish(request.done)
+    for failure in request.failed:
+        queue.fail(context.now, worker, failure)
+    queue.release(worker, request.returned)
+    queue.ended += len(request.done)
+    ended = len(request.done) + len(request.failed)
+    queue.durations.extend((each, ended / len(request.seconds)) for each in request.seconds)
+    context.shard.changed.add(("group", group.name))
+    if request.failed:
+        queue.bury_soon(context)
