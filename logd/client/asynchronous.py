@@ -225,7 +225,14 @@ class AsyncReader:
             self._started = True
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if isinstance(error, Exception):
+                await self._driver.finish(self._feed.blame(error))
+        finally:
+            await self._close()
+
+    async def _close(self) -> None:
         await self._driver.finish(self._feed.close())
 
     def __aiter__(self) -> AsyncIterator[Record]:
@@ -271,11 +278,11 @@ class AsyncDatabaseConsumer(AsyncConsumer):
         self._transactions = Transactions(member, driver.run, options, awaits)
         super().__init__(core, driver, member)
 
-    async def __aexit__(self, *_: object) -> None:
+    async def _close(self) -> None:
         try:
             await self._transactions.close()
         finally:
-            await super().__aexit__()
+            await super()._close()
 
     def _runs(self, whole: bool) -> NextRun:
         return partial(self._next_run_of, Loop(self._transactions, whole))

@@ -165,8 +165,12 @@ class Reader:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if isinstance(error, Exception):
+                self._driver.run(self._feed.blame(error))
+        finally:
+            self.close()
 
     def __iter__(self) -> Iterator[Record]:
         return chain.from_iterable(self._runs(whole=False))

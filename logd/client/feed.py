@@ -75,6 +75,10 @@ class Feed:
     def wanted(self, records: list[Record]) -> list[Record]:
         return records
 
+    def blame(self, error: Exception) -> Flow[None]:
+        """The loop's block is ending with this."""
+        yield from ()
+
     def moved_on(self) -> None:
         """The loop has finished a run, or is about to wait."""
 

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,14 +12,17 @@ from typing import Any, Unpack
 from msgspec.structs import replace
 
 from logd.client.feed import POLL_SECONDS, Feed, Track
+from logd.client.jobs.outcomes import describe
 from logd.client.options import ConsumerOptions, refuse_unknown
 from logd.client.run import Run
 from logd.client.session import Call, Flow, Pending, Session, logger
 from logd.protocol import operations as op
 from logd.protocol.errors import Error, Invalid, NotFound, NotMember, RecordsGone, Unavailable
+from logd.protocol.filters import matcher
 from logd.protocol.names import COMMAND_LINE, check_name, topic_names
 from logd.protocol.positions import parse_position
 from logd.protocol.units import parse_zone
+from segments.record import Record
 
 COMMIT_SECONDS = 0.1
 _LEAVE_SECONDS = 1.0
@@ -82,6 +85,7 @@ class Membership(Feed):
         self._committing: Call[list[bool]] | None = None
         self._urgent = False  # whether a lease may be waiting for the loop to let go of it
         self._closed = False
+        self._matches: Callable[[Record], bool] | None = None
 
     def start(self) -> Flow[None]:
         try:
@@ -102,6 +106,26 @@ class Membership(Feed):
         return all(
             not each.replay and not each.closed and each.processed >= each.cursor.until for each in self.tracks.values()
         )
+
+    def wanted(self, records: list[Record]) -> list[Record]:
+        return list(filter(self._matches, records)) if self._matches else records
+
+    def blame(self, error: Exception) -> Flow[None]:
+        """Tell the broker which record the loop raised on, if it had one."""
+        if not self.current or self._closed or self.session.closed or not self._join.program:
+            return
+        track, run = self.current
+        if run.taken > run.done:
+            cursor, offset = track.cursor, run.records[run.done].offset
+            self.count_processed()
+            what = offset, run.taken - run.done, describe(error), self._stop_at(track, offset)
+            request = op.Blame(self._join.group, cursor.topic, cursor.partition, *what)
+            yield self.session.call(request, timeout=_LEAVE_SECONDS)
+
+    def _stop_at(self, track: Track, offset: int) -> int | None:
+        """The group's position once this member has left, if no record lies between that and `offset`."""
+        track.processed = offset
+        return offset
 
     def moved_on(self) -> None:
         if self._urgent and any(self._due(each) for each in self._held.values()):
@@ -184,7 +208,7 @@ class Membership(Feed):
 
     def _assign(self, assignment: op.Assignment) -> None:
         before, self._held, self._assignment = self._held, {}, assignment
-        changed = False
+        changed, self._matches = False, matcher(assignment.where)
         for lease in assignment.leases:
             key = lease.cursor.topic, lease.cursor.partition
             if key in before and before[key].lease.epoch == lease.epoch:

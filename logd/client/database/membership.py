@@ -151,6 +151,10 @@ class DatabaseMembership(Membership):
     def _uncommitted(self) -> int:
         return self._left_when_committed - self._left
 
+    def _stop_at(self, track: Track, offset: int) -> int | None:
+        rows = [kept.row for kept in self._kept() if kept.track is track and kept.row and not self._uncommitted]
+        return rows[0].position if rows else None
+
     def _kept(self) -> list[Kept]:
         return cast(list[Kept], list(self._held.values()))
 
