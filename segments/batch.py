@@ -36,6 +36,7 @@ MAX_BATCH: Final = 16 * 1024 * 1024  # compressed or not
 _CODEC_BITS: Final = 0x07
 _UNPACK_AT_ONCE: Final = 64 * 1024
 
+_ALL: Final = Span(0)
 _NO_PRODUCER: Final = b"\xff" * 14  # its id, epoch and sequence
 _EPOCH_AND_MAGIC: Final = b"\0\0\0\0\2"
 
@@ -245,9 +246,9 @@ class Unpacker:
         return records
 
 
-def unpack(data: bytes) -> list[Record]:
-    """Every record of the checked batches in `data`."""
-    unpacker = Unpacker(data, Span(0))
+def unpack(data: bytes, span: Span = _ALL) -> list[Record]:
+    """Every record of the checked batches in `data`, or of a span."""
+    unpacker = Unpacker(data, span)
     records: list[Record] = []
     while some := unpacker.take():
         records += some

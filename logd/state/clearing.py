@@ -34,6 +34,14 @@ def start_of(shard: Shard, group: Group, request: op.Replay) -> Position:
     places = _places(shard, group)
     if any(request.topic not in (None, t.name) or request.partition not in (None, p.number) for t, p in places):
         raise Conflict(f"{said}, whose rows are cleared for the whole group. Leave out --topic and --partition.")
+    compacted = [
+        topic.name for topic, partition in places if topic.settings.compact or partition.number in topic.compacted
+    ]
+    if compacted and (request.start != START or (request.until and request.until.kind == "time")):
+        raise Conflict(
+            f'{said}, and "{compacted[0]}" is compacted. Rows of records that were replaced would be cleared '
+            "and never written again. To rebuild all rows from each key's last record, replay with only --from 0."
+        )
     deleted = max((partition.start.deleted_high for _, partition in places), default=EARLIEST)
     return Position("time", deleted + 1) if request.start == START and deleted != EARLIEST else request.start
 

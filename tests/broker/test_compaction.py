@@ -1,6 +1,7 @@
 """The compactor, and what readers, groups and writers see of it."""
 
 import errno
+import sqlite3
 
 import pytest
 
@@ -150,3 +151,11 @@ def test_a_failed_copy_loses_nothing_and_is_tried_again(tmp_path, caplog):
         broker.disk.broken = False
         broker.age(hours=1)
         assert kept(log) == [(1, "ana", 2)]
+
+
+def test_a_database_is_never_cleared_for_a_range_that_compaction_may_have_thinned(client, balances):
+    options = {"database": sqlite3.connect(":memory:"), "on_replay": lambda replay: None}
+    consume(client, "reporting", **options)
+    with pytest.raises(logd.Conflict, match="is compacted"):
+        client.replay("reporting", "2020-01-01")
+    assert client.replay("reporting", 0).clears

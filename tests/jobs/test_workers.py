@@ -213,3 +213,19 @@ async def test_cancelling_async_work_hands_its_job_back_with_no_attempt_spent(lo
     jobs = []
     work(log, topic, group, jobs.append)
     assert [(job.json(), job.attempt) for job in jobs] == [(1, 1)]
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_closing_the_client_ends_its_worker_with_an_error(shared_broker, log, topic, group, busy):
+    fill(log, topic, range(1))
+    client, started, closed = logd.connect(shared_broker.url), threading.Event(), threading.Event()
+
+    def close():
+        started.wait(30)
+        until(lambda: busy or not log.group(group).lag)
+        client.close()
+        closed.set()
+
+    threading.Thread(target=close).start()
+    with pytest.raises(logd.Error, match="closed"):
+        client.work(topic, group=group, handler=lambda job: (started.set(), busy and closed.wait(30)))

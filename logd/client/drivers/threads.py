@@ -67,7 +67,9 @@ class ThreadDriver:
 
     def send(self) -> None:
         """Send what is outgoing, with the lock held, and leave the replies to whoever is waiting."""
-        self._hand_over()
+        self._link.send()
+        if self._session.outgoing or self._link.socket is None:
+            self.poke()
 
     def poke(self) -> None:
         """Make the polling thread look again. Needs no lock."""

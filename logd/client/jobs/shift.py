@@ -82,7 +82,7 @@ class Shift:
         if self._watch is None:
             self._watch = self.session.after(_WATCH_SECONDS, self._on_watch)
             self._ask(op.Locate(self._topic, known=0 if self._follow else None), self._located, 0)
-        while not self.stopped or self._running():
+        while not self.stopped or (self._running() and not self.session.closed):
             self._news = Pending()
             yield self._news
         yield from self.leave()
@@ -170,7 +170,9 @@ class Shift:
         ended = len(self._done) + len(self._failed)
         if ended:
             quick = int(_AHEAD_SECONDS * self._concurrency * ended / max(self._busy, 1e-6))
-            self._ahead = min(quick, 2 * self._ahead + 1, _AHEAD_JOBS, _AHEAD_BYTES // self._size)
+            self._ahead = min(
+                max(quick, self._ahead // 2), 2 * self._ahead + 1, _AHEAD_JOBS, _AHEAD_BYTES // self._size
+            )
         if (ended or self._returned) and not self.session.closed:
             outcomes = self._done, self._failed, self._returned, self._seconds
             request = op.Report(self._group, self._member, self._work_id, self._capacity(), *outcomes)

@@ -64,8 +64,11 @@ class Worker:
         with self._driver.lock:
             while True:
                 job = shift.next(runner, error)
-                if shift.session.outgoing or shift.stopped:
+                if shift.session.outgoing:
                     self._driver.send()
+                    runner.began = shift.session.clock()
+                if shift.stopped:
+                    self._driver.poke()
                 if job is not None or runner.dismissed or shift.over:
                     return job
                 self._wanted.wait()

@@ -65,7 +65,7 @@ def survey(shard: Shard, work: Work) -> Callable[[], dict[Partition, Start]] | N
     """The reading that finds where the hidden log should start, or None if all of it is still needed."""
     needed = {}
     for partition in shard.store.topics.get(work.id, {}).values():
-        source = DEAD | id_of(partition.number, 0)
+        source = DEAD + id_of(partition.number, 0)
         offset = min(first_offset(work.dead, source), first_offset(work.unfinished, source), partition.end)
         if offset > partition.start.offset:
             needed[partition] = offset
@@ -90,7 +90,7 @@ def _chosen(queue: Queue, request: op.DeadChoice[Any], first: int) -> Letters:
 def _letters(partitions: dict[int, Partition], ids: BitMap64, request: op.DeadChoice[Any], first: int) -> Letters:
     places = set(request.places)
     for number, partition in sorted(partitions.items()):
-        source = DEAD | id_of(number, 0)
+        source = DEAD + id_of(number, 0)
         while (id := next(ids.iter_equal_or_larger(max(first, source)), LATEST)) < source + partition.end:
             try:
                 batches, end = partition.stored(Span(offset_of(id)), None, _PAGE // 4, True)

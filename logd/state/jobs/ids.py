@@ -1,4 +1,4 @@
-"""A job's id is its place: a source in the high bits, and an offset in the low. A set of jobs is a bitmap of them.
+"""A job's id is its place: an offset, counted from where its source begins. A set of jobs is a bitmap of them.
 
 A source is a partition of the topic, or of the group's hidden log of dead letters.
 """
@@ -9,17 +9,17 @@ from pyroaring import BitMap64
 
 from segments.span import LATEST
 
-OFFSET_BITS: Final = 46
-OFFSETS: Final = 1 << OFFSET_BITS
-DEAD: Final = 1 << 60  # ids from here on are in the hidden log
+# The room for one source. A power of two would make the sources' ids collide in every dict.
+OFFSETS: Final = 70_000_012_345_679
+DEAD: Final = 16_384 * OFFSETS  # ids from here on are in the hidden log
 
 
 def id_of(partition: int, offset: int) -> int:
-    return partition << OFFSET_BITS | offset
+    return partition * OFFSETS + offset
 
 
 def partition_of(id: int) -> int:
-    return id % DEAD >> OFFSET_BITS
+    return id % DEAD // OFFSETS
 
 
 def offset_of(id: int) -> int:

@@ -87,7 +87,9 @@ class Intake:
         wanted = self._wanted
         if wanted is None and not head.gaps:
             return True
-        ours = [id for id, record in self._ledger.records(first, end, batch) if wanted is None or wanted(record)]
+        ledger, base = self._ledger, first - offset_of(first)
+        records = ledger.records(first, end, batch)
+        ours = [base + each.offset for each in records if wanted is None or wanted(ledger.original(first, each))]
         strangers.add_range(first, end)
         strangers.difference_update(BitMap64(ours))
         return bool(ours)

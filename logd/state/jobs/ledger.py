@@ -48,13 +48,12 @@ class Ledger:
             return [], min(base + found.end, end)
         return found[0], base + found[1]
 
-    def records(self, first: int, end: int, batch: bytes) -> list[tuple[int, Record]]:
-        """A batch's jobs between two ids, each with its id."""
-        base = first - offset_of(first)
-        found = [(base + record.offset, record) for record in unpack(batch)]
-        if found and (found[0][0] < first or found[-1][0] >= end):
-            found = [each for each in found if first <= each[0] < end]
-        return [(id, unwrap(record)[0]) for id, record in found] if first >= DEAD else found
+    def records(self, first: int, end: int, batch: bytes) -> list[Record]:
+        """A batch's records between two ids, as they are stored."""
+        return unpack(batch, Span(offset_of(first), offset_of(first) + end - first))
+
+    def original(self, id: int, stored: Record) -> Record:
+        return unwrap(stored)[0] if id >= DEAD else stored
 
     def finish(self, ids: BitMap64) -> None:
         if ids:
@@ -75,8 +74,8 @@ class Ledger:
             self._post(now, lost, nothing, Letter(offset, b"", 0, error, lost=True), NORMAL)
 
     def _post(self, now: int, ids: BitMap64, record: Record, letter: Letter, priority: int) -> None:
-        dead = self.source(ids.min() | DEAD)
-        self.shard.record(Buried(self.group.name, ids, DEAD | id_of(dead.number, dead.end)))
+        dead = self.source(ids.min() % DEAD + DEAD)
+        self.shard.record(Buried(self.group.name, ids, DEAD + id_of(dead.number, dead.end)))
         self.shard.store.append(dead, wrap(record, letter), now, _DEAD_SEGMENT, LATEST, Terms(priority))
 
 

@@ -11,10 +11,9 @@ from pyroaring import BitMap64
 from logd.protocol import operations as op
 from logd.protocol.units import format_time
 from logd.state.entries import Tried
-from logd.state.jobs.ids import partition_of
 from logd.state.jobs.intake import Intake
 from logd.state.jobs.ledger import Ledger
-from logd.state.jobs.window import Job, Lane, Window
+from logd.state.jobs.window import Job, Lane, Window, Worker
 from logd.state.model import Try
 from logd.state.shard import Context, Slow
 from segments.span import LATEST
@@ -24,30 +23,20 @@ _EFFORT: Final = 4000  # about the records that one call handles before other re
 _COST_OF_A_BURIAL: Final = 20
 _MAX_REPLY: Final = 1024 * 1024
 _SORTING_MS: Final = 1000  # how long workers wait for the jobs to be sorted, in case an urgent one is at the end
+_IDLE_MS: Final = 20  # how long a worker goes short before the window reads far ahead for it
 _SUSPECT_AT: Final = 2  # deaths of a job's workers, after which it runs alone
 _LONGEST_BACKOFF: Final = 3_600_000
 _UNTRIED: Final = Try()
 
 
 @final
-class Worker:
-    def __init__(self, concurrency: int = 0) -> None:
-        self.concurrency: Final = concurrency
-        self.held: Final[set[int]] = set()
-        self.capacity = 0
-        self.turn = -1  # of the latest request that was given jobs
-        self.given: list[op.Handed] = []  # until a later request shows that they arrived
-
-
-@final
 class Queue:
-    def __init__(self, ledger: Ledger, workers: dict[str, Worker], now: int) -> None:
+    def __init__(self, ledger: Ledger, now: int, before: "Queue | None") -> None:
         self.ledger: Final = ledger
-        self.workers: Final = workers
+        self.workers: Final[dict[str, Worker]] = before.workers if before else {}
         self.intake: Final = Intake(ledger)
-        self.window: Final = Window(ledger, self.intake)
+        self.window: Final[Window] = Window(ledger, self.intake, before.window.holders() if before else {})
         self.retries: Final[list[tuple[int, int]]] = []  # a heap of times and ids
-        self.holders: Final = {id: worker for worker in workers.values() for id in worker.held}
         self.ended = 0  # the jobs that workers have finished
         self.durations: Final[deque[tuple[float, float]]] = deque(
             maxlen=1000
@@ -87,20 +76,16 @@ class Queue:
         due: list[int] = []
         while self.retries and self.retries[0][0] <= now and len(due) < _EFFORT:
             due.append(heapq.heappop(self.retries)[1])
-        self._give_back(due)
+        for id in reversed(due):
+            window.give_back(id)
         while self.intake.behind and window.effort > 0:
             window.effort -= self.intake.step(context)
         window.curbed |= self.intake.behind
         if expire:
             window.effort = _EFFORT
             for lane in window.lanes:
-                if lane.ready or self.intake.expiring:
-                    self._next(context, lane)
-
-    def bury_soon(self, context: Context) -> None:
-        """Make dead letters of the jobs that have failed for the last time, unless that needs the disk."""
-        with suppress(Slow):
-            self.tend(context, True)
+                if lane.ready or (self.intake.expiring and not lane.count):
+                    self._next(context, lane, insist=False)
 
     def take(self, context: Context, worker: Worker) -> list[op.Handed]:
         self.tend(context, False)
@@ -108,52 +93,61 @@ class Queue:
         if self.intake.behind and abs(context.now - self._began) < _SORTING_MS:
             return handed
         self.window.effort = _EFFORT
+        self.window.eager = worker.idle_since is not None and abs(context.now - worker.idle_since) >= _IDLE_MS
         try:
             if not self._examines(worker):
                 self._fill(context, worker, handed)
             while not worker.held and worker.capacity and self._examines(worker):
-                if self._suspects[0].id not in self.holders:
-                    self._hand(context, worker, self._suspects[0], handed)
+                suspect = self._suspects[0]
+                if suspect.worker is None and self.window.jobs.get(suspect.id) is suspect:
+                    self._hand(context, worker, suspect, handed)
                 self._suspects.popleft()
         except Slow:
             if not handed:
                 raise
+        finally:
+            self.window.eager = False
+        if worker.held >= worker.concurrency:
+            worker.idle_since = None
+        elif worker.idle_since is None:
+            worker.idle_since = context.now
         return handed
 
     def claim(self, worker: Worker, id: int) -> None:
         """A worker that has reconnected keeps a job, unless another has been given it."""
-        if id in self.ledger.work.unfinished and self.holders.setdefault(id, worker) is worker:
-            worker.held.add(id)
+        if id in self.ledger.work.unfinished and self.window.holder(id) is None:
+            self.window.assign(id, worker)
 
     def finish(self, ids: list[int]) -> None:
         """Whoever says so, since a job that ran to its end need not run again. A replay's job must have been held."""
-        replaying, holders, window = self.ledger.work.replaying, self.holders, self.window
+        replaying, window = self.ledger.work.replaying, self.window
         if replaying:
-            ids = [id for id in ids if id in holders or id not in replaying]
+            ids = [id for id in ids if id not in replaying or window.holder(id)]
         for id in ids:
-            holder = holders.pop(id, None)
-            if holder is not None:
-                holder.held.discard(id)
             window.forget(id)
         self.ledger.finish(BitMap64(ids))
 
     def release(self, worker: Worker, ids: list[int]) -> None:
         """Take back jobs, if this worker has them."""
-        held = [id for id in dict.fromkeys(ids) if id in worker.held]
-        for id in held:
-            worker.held.remove(id)
-            del self.holders[id]
-        self._give_back(held)
+        for id in reversed(ids):
+            if self.window.holder(id) is worker:
+                self.window.assign(id, None)
+                self.window.give_back(id)
 
-    def fail(self, now: int, worker: Worker, failure: op.Failed) -> None:
+    def fail(self, context: Context, worker: Worker, failure: op.Failed) -> None:
         """The attempt's number makes a report that is sent twice count once."""
-        tried = self.ledger.work.tries.get(failure.id, _UNTRIED)
-        if self.holders.get(failure.id, worker) is worker and failure.attempt == tried.attempts + 1:
-            if job := self.window.jobs.get(failure.id):
-                job.due = now
-            spent = Try(failure.attempt, tried.deaths, 0, tried.blamed)
-            self._spend(now, failure.id, spent, failure.error, failure.after_ms, failure.final)
-        self.release(worker, [failure.id])
+        tries, id = self.ledger.work.tries, failure.id
+        tried, job = tries.get(id, _UNTRIED), self.window.jobs.get(id)
+        if self.window.holder(id) not in (None, worker) or failure.attempt != tried.attempts + 1:
+            return
+        spent = Try(failure.attempt, tried.deaths, 0, tried.blamed)
+        self._spend(context.now, id, spent, failure.error, failure.after_ms, failure.final)
+        self.release(worker, [id])
+        if job and id in tries:
+            job.due = tries[id].due
+            if tries[id].last_error is not None:
+                with suppress(Slow):  # then it is buried when its turn comes
+                    self._bury(context, job, failure.error)
 
     def lose(self, name: str, died_at: int | None, cause: str) -> None:
         """A worker has left, or died. Only a job that it had alone is blamed for that."""
@@ -163,9 +157,10 @@ class Queue:
         if self._examiner is worker:
             self._examiner = None
         self.release(worker, [each[0] for each in worker.given])
+        held = [id for id, holder in self.window.holders().items() if holder is worker] if worker.held else []
         if died_at is not None:
-            self._blame(died_at, worker, cause)
-        self.release(worker, sorted(worker.held))
+            self._blame(died_at, held, cause)
+        self.release(worker, sorted(held))
 
     def shed(self, context: Context, most: int, before: int, error: str) -> int:
         """Bury up to `most` low-priority jobs that fell due before a time, the oldest first. Returns how many."""
@@ -176,10 +171,10 @@ class Queue:
             count += 1
         return count
 
-    def _blame(self, now: int, worker: Worker, cause: str) -> None:
+    def _blame(self, now: int, held: list[int], cause: str) -> None:
         work = self.ledger.work
-        found = {id: work.tries.get(id, _UNTRIED) for id in worker.held if id in work.unfinished}
-        if len(worker.held) == 1:
+        found = {id: work.tries.get(id, _UNTRIED) for id in held if id in work.unfinished}
+        if len(held) == 1:
             for id, tried in found.items():
                 attempts = tried.attempts + 1 + (0 if tried.blamed else tried.deaths)
                 self._spend(
@@ -198,10 +193,10 @@ class Queue:
         return self._examiner is worker
 
     def _fill(self, context: Context, worker: Worker, handed: list[op.Handed]) -> None:
-        size, wanted = 0, worker.capacity - len(worker.held)
+        size, wanted = 0, worker.capacity - worker.held
         for lane in self.window.lanes:
             while len(handed) < wanted and size < _MAX_REPLY:
-                job = self._next(context, lane)
+                job = self._next(context, lane, insist=worker.held < worker.concurrency)
                 if job is None:
                     break
                 size += self._hand(context, worker, job, handed)
@@ -216,7 +211,7 @@ class Queue:
         handed.append(
             (
                 id,
-                partition_of(id),
+                job.page.partition,
                 record.offset,
                 record.timestamp,
                 record.key,
@@ -226,16 +221,16 @@ class Queue:
                 attempt,
             )
         )
-        worker.held.add(id)
-        self.holders[id] = worker
+        job.worker = worker
+        worker.held += 1
         return record.size
 
-    def _next(self, context: Context, lane: Lane) -> Job | None:
+    def _next(self, context: Context, lane: Lane, insist: bool = True) -> Job | None:
         """The lane's first job that can run now. Those before it are moved to where they belong."""
         window, tries, now = self.window, self.ledger.work.tries, context.now
-        while (job := window.front(context, lane)) is not None:
+        while (job := window.front(context, lane, insist)) is not None:
             tried = tries.get(job.id, _UNTRIED) if tries else _UNTRIED
-            if job.id in self.holders:
+            if job.worker is not None:
                 window.check_out(lane, job)
             elif tried is _UNTRIED and job.expires > now:
                 return job
@@ -260,10 +255,6 @@ class Queue:
             self.ledger.bury(context.now, job.id, record, job.page.stretch.priority, error)
             self.window.forget(job.id)
         self.window.effort -= _COST_OF_A_BURIAL
-
-    def _give_back(self, ids: list[int]) -> None:
-        for id in reversed(ids):
-            self.window.give_back(id)
 
     def _spend(self, now: int, id: int, spent: Try, error: str, wait: int | None, final: bool) -> None:
         group, attempts = self.ledger.group, spent.attempts

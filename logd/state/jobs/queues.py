@@ -25,7 +25,8 @@ def dismiss(shard: Shard, group: Group) -> None:
     """Forget a work group's jobs and dead letters."""
     if group.work:
         shard.store.delete(group.work.id)
-        shard.queues.pop(group.name, None)
+        if queue := shard.queues.pop(group.name, None):
+            queue.window.close()
         shard.record(Employed(group.name, None))
 
 
@@ -33,11 +34,12 @@ def queue_of(context: Context, group: Group, afresh: bool = False) -> Queue:
     """`afresh` sorts the jobs again, after they were changed from outside. Workers keep those that they hold."""
     assert group.work
     shard, queue = context.shard, context.shard.queues.get(group.name)
-    if queue is None or afresh:
-        queue = shard.queues[group.name] = Queue(
-            Ledger(shard, group, group.work), queue.workers if queue else {}, context.now
-        )
-    return queue
+    if queue is not None and not afresh:
+        return queue
+    shard.queues[group.name] = Queue(Ledger(shard, group, group.work), context.now, queue)
+    if queue:
+        queue.window.close()
+    return shard.queues[group.name]
 
 
 def describe_progress(shard: Shard, work: Work) -> list[ProgressInfo]:
@@ -47,15 +49,15 @@ def describe_progress(shard: Shard, work: Work) -> list[ProgressInfo]:
         source = id_of(partition.number, 0)
         offset = min(first_offset(work.unfinished, source), partition.end)
         replaying = count_in(work.replaying, source)
-        lag = count_in(work.unfinished, source) + count_in(work.unfinished, DEAD | source) - replaying
+        lag = count_in(work.unfinished, source) + count_in(work.unfinished, DEAD + source) - replaying
         described.append(ProgressInfo(work.topic, partition.number, offset, partition.end, lag, 0, replaying, None))
     return described
 
 
 def describe_jobs(queue: Queue, now: int) -> JobsInfo:
-    work, held = queue.ledger.work, queue.holders
-    running = sum(min(len(each.held), each.concurrency) for each in queue.workers.values())
-    retrying = sum(each.due > now and each.last_error is None and id not in held for id, each in work.tries.items())
+    work, holder = queue.ledger.work, queue.window.holder
+    running = sum(min(each.held, each.concurrency) for each in queue.workers.values())
+    retrying = sum(each.due > now and each.last_error is None and not holder(id) for id, each in work.tries.items())
     delayed = work.unfinished.intersection_cardinality(queue.intake.delayed)
     waiting = max(len(work.unfinished) - running - retrying - delayed, 0)
     capacity = sum(each.concurrency for each in queue.workers.values())

@@ -5,7 +5,9 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
+from logd.protocol.operations import Handed
 from logd.state.jobs.agenda import Stretch
+from logd.state.jobs.ids import offset_of, partition_of
 from logd.state.jobs.intake import Intake
 from logd.state.jobs.ledger import Ledger
 from logd.state.shard import Context
@@ -13,14 +15,24 @@ from segments.record import Record
 from segments.stored import PRIORITIES
 
 MAX_JOBS: Final = 250_000  # of each priority
-_MAX_CACHED: Final = 8 * 1024 * 1024
+_MAX_CACHED: Final = 16 * 1024 * 1024
 _COST_OF_A_RECORD: Final = 200
-_STALE_MS: Final = 20  # records that no worker has needed for this long make way for later ones
 
 _BLOCKED: Final = 0  # behind another job of its key
 _READY: Final = 1
 _OUT: Final = 2  # running, or waiting to run again
 _GONE: Final = 3
+
+
+@final
+class Worker:
+    def __init__(self, concurrency: int = 0) -> None:
+        self.concurrency: Final = concurrency
+        self.held = 0
+        self.capacity = 0
+        self.idle_since: int | None = None  # while it could run more than it holds
+        self.turn = -1  # of the latest request that was given jobs
+        self.given: list[Handed] = []  # until a later request shows that they arrived
 
 
 @final
@@ -30,7 +42,9 @@ class Page:
 
     def __init__(self, stretch: Stretch) -> None:
         self.stretch: Final = stretch
-        self.ids: list[int] = []
+        self.partition: Final = partition_of(stretch.first)
+        self.base: Final = stretch.first - offset_of(stretch.first)
+        self.jobs: list[Job] = []  # emptied with its last job, which ends the cycle
         self.left = 0
         self.size = 0  # while its records are cached
         self.used = 0
@@ -47,6 +61,7 @@ class Job:
         self.due = page.stretch.due
         self.record: Record | None = record
         self.state = _BLOCKED
+        self.worker: Worker | None = None
 
 
 @final
@@ -60,18 +75,23 @@ class Lane:
 
 @final
 class Window:
-    def __init__(self, ledger: Ledger, intake: Intake) -> None:
+    def __init__(self, ledger: Ledger, intake: Intake, claims: dict[int, Worker]) -> None:
+        self.claims: Final = claims  # jobs that workers hold, and that are not in the window yet
         self.jobs: Final[dict[int, Job]] = {}
         self.lanes: Final = [Lane(priority) for priority in range(len(PRIORITIES))]
         self.effort = 0  # what this call may still do. Each page that is read takes from it
+        self.eager = False  # whether to read on past a full cache, at the cost of reading those records again
         self.curbed = False  # whether a job may have been missed for want of effort or of room in the cache
         self._ledger: Final = ledger
         self._intake: Final = intake
         self._cached: Final[OrderedDict[Page, None]] = OrderedDict()
         self._size = 0
 
-    def front(self, context: Context, lane: Lane) -> Job | None:
-        """The lane's next job, which stays there until it is checked out or forgotten."""
+    def front(self, context: Context, lane: Lane, insist: bool) -> Job | None:
+        """The lane's next job, which stays there until it is checked out or forgotten.
+
+        Unless `insist`, one page whose jobs all wait for their keys ends the search.
+        """
         ready = lane.ready
         while ready or self._load(context, lane):
             if ready:
@@ -79,22 +99,24 @@ class Window:
                 if job.state == _READY:
                     return job
                 ready.popleft()
+            elif not insist:
+                break
         return None
 
     def record(self, context: Context, job: Job) -> Record | None:
         """None if it turns out to be damaged, and the job is then gone."""
         page = job.page
         if job.record is None:
-            for id, record, _ in self._read(context, page):
-                if (each := self.jobs.get(id)) and each.page is page:
-                    each.record = record
-            for id in page.ids:
-                if (each := self.jobs.get(id)) and each.record is None:
-                    self.forget(id)
+            found = {page.base + each.offset: each for _, records in self._read(context, page) for each in records}
+            for each in page.jobs.copy():
+                if each.state != _GONE:
+                    each.record = found.get(each.id)
+                    if each.record is None:
+                        self.forget(each.id)
         elif page.used != context.now:
             page.used = context.now
             self._cached.move_to_end(page)
-        return job.record
+        return None if job.record is None else self._ledger.original(job.id, job.record)
 
     def check_out(self, lane: Lane, job: Job) -> None:
         """The front job leaves the lane, and goes on holding its key."""
@@ -104,14 +126,40 @@ class Window:
 
     def give_back(self, id: int) -> None:
         job = self.jobs.get(id)
-        if job is not None and job.state == _OUT:
+        if job is not None and job.state == _OUT and job.worker is None:
             job.state = _READY
             self.lanes[job.page.stretch.priority].ready.appendleft(job)
+
+    def holder(self, id: int) -> Worker | None:
+        job = self.jobs.get(id)
+        return self.claims.get(id) if job is None else job.worker
+
+    def holders(self) -> dict[int, Worker]:
+        return self.claims | {job.id: job.worker for job in self.jobs.values() if job.worker is not None}
+
+    def assign(self, id: int, worker: Worker | None) -> None:
+        if before := self.holder(id):
+            before.held -= 1
+        if worker:
+            worker.held += 1
+        if job := self.jobs.get(id):
+            job.worker = worker
+        elif worker:
+            self.claims[id] = worker
+        else:
+            self.claims.pop(id, None)
+
+    def close(self) -> None:
+        for job in self.jobs.values():
+            job.page.jobs = []
 
     def forget(self, id: int) -> None:
         job = self.jobs.pop(id, None)
         if job is None:
+            self.assign(id, None)
             return
+        if job.worker is not None:
+            job.worker.held -= 1
         page = job.page
         lane = self.lanes[page.stretch.priority]
         if job.key is not None and job.state != _BLOCKED:
@@ -136,61 +184,66 @@ class Window:
         stretch = self._intake.first(lane.priority)
         if stretch is None or lane.count >= MAX_JOBS:
             return False
-        # Reading on while the cached records are in use would push them out, only to read them again.
-        crowded = self._size >= _MAX_CACHED and abs(context.now - next(iter(self._cached)).used) < _STALE_MS
-        if self.effort <= 0 or (crowded and lane.count):
+        if self.effort <= 0 or (self._size >= _MAX_CACHED and lane.count and not self.eager):
             self.curbed = True
             return False
-        page, jobs, keys, unfinished = Page(stretch), self.jobs, lane.keys, self._ledger.work.unfinished
+        page, jobs, unfinished = Page(stretch), self.jobs, self._ledger.work.unfinished
         found = self._read(context, page)
         self._intake.pop(lane.priority)
         whole = unfinished.contains_range(stretch.first, stretch.end)
-        for id, record, expires in found:
-            if (whole or id in unfinished) and id not in jobs:
-                job = jobs[id] = Job(id, page, record, expires)
-                page.ids.append(id)
-                key = record.key
-                if key is None or key not in keys:
-                    job.state = _READY
-                    lane.ready.append(job)
-                    if key is not None:
-                        keys[key] = None
-                elif (behind := keys[key]) is None:
-                    keys[key] = deque([job])
-                else:
-                    behind.append(job)
-        page.left = len(page.ids)
+        for expires, records in found:
+            for record in records:
+                id = page.base + record.offset
+                if whole or id in unfinished:
+                    job = Job(id, page, record, expires)
+                    if jobs.setdefault(id, job) is job:
+                        self._line_up(lane, job)
+        page.left = len(page.jobs)
         lane.count += page.left
         if not page.left:
             self._evict(page)
         return True
 
-    def _read(self, context: Context, page: Page) -> list[tuple[int, Record, int]]:
-        """Each record with its id and its time to expire. They count as cached from now on."""
+    def _line_up(self, lane: Lane, job: Job) -> None:
+        job.page.jobs.append(job)
+        if self.claims:
+            job.worker = self.claims.pop(job.id, None)
+        key, keys = job.key, lane.keys
+        if key is None or key not in keys:
+            job.state = _READY
+            lane.ready.append(job)
+            if key is not None:
+                keys[key] = None
+        elif (behind := keys[key]) is None:
+            keys[key] = deque([job])
+        else:
+            behind.append(job)
+
+    def _read(self, context: Context, page: Page) -> list[tuple[int, list[Record]]]:
+        """Each batch's time to expire, and its records. They count as cached from now on."""
         stretch, ledger = page.stretch, self._ledger
-        found: list[tuple[int, Record, int]] = []
-        at, size = stretch.first, 0
+        found: list[tuple[int, list[Record]]] = []
+        at, size, count = stretch.first, 0, 0
         while at < stretch.end:
             batches, at = ledger.read(context, at, stretch.end, stretch.position if at == stretch.first else None)
             for head, batch in batches:
-                for id, record in ledger.records(stretch.first, stretch.end, batch):
-                    found.append((id, record, head.expires))
+                records = ledger.records(stretch.first, stretch.end, batch)
+                found.append((head.expires, records))
+                count += len(records)
+                for record in records:
                     size += record.size + _COST_OF_A_RECORD
         while self._size >= _MAX_CACHED:
             self._evict(next(iter(self._cached)))
         page.size, page.used = size, context.now
         self._cached[page] = None
         self._size += size
-        self.effort -= len(found) + 20
+        self.effort -= count + 20
         return found
 
     def _evict(self, page: Page) -> None:
         if page in self._cached:
             del self._cached[page]
             self._size -= page.size
-        kept = []
-        for id in page.ids if page.left else ():
-            if (job := self.jobs.get(id)) and job.page is page:
-                job.record = None
-                kept.append(id)
-        page.ids = kept
+        page.jobs = [job for job in page.jobs if job.state != _GONE] if page.left else []
+        for job in page.jobs:
+            job.record = None

@@ -6,8 +6,8 @@ from logd.protocol.names import check_name
 from logd.protocol.results import GroupSettings
 from logd.state.entries import Joined
 from logd.state.groups import add_group
-from logd.state.jobs.queue import Worker
 from logd.state.jobs.queues import employ, queue_of
+from logd.state.jobs.window import Worker
 from logd.state.model import Member
 from logd.state.shard import Context, Wait, logger
 
@@ -68,11 +68,9 @@ def report(context: Context, request: op.Report) -> None:
     worker.capacity = min(request.capacity, _MAX_CAPACITY)
     queue.finish(request.done)
     for failure in request.failed:
-        queue.fail(context.now, worker, failure)
+        queue.fail(context, worker, failure)
     queue.release(worker, request.returned)
     queue.ended += len(request.done)
     ended = len(request.done) + len(request.failed)
     queue.durations.extend((each, ended / len(request.seconds)) for each in request.seconds)
     context.shard.changed.add(("group", group.name))
-    if request.failed:
-        queue.bury_soon(context)
