@@ -225,6 +225,6 @@ def test_a_replay_passes_the_gaps_of_a_compacted_topic(virtual, client, sqlite):
     fill(client, "t", [*ALL, *ALL[30:], *ALL[30:]], compact=True)
     until(lambda: virtual.age(days=1) or client.topic("t").records == 60)
     consume(client, "t", "g", db)
-    client.replay("g", at(0), at(40))
+    client.replay("g", 0)
     consume(client, "t", "g", db)
-    assert (sqlite.numbers(), sqlite.replayed()) == (ALL, ALL[:40]) and client.group("g").replay is None
+    assert (sqlite.numbers(), sqlite.replayed()) == (ALL, ALL) and client.group("g").replay is None
