@@ -4,7 +4,7 @@ import signal
 
 import click
 
-from logd.cli import append, consume, demo, group, read, replay, serve, topic
+from logd.cli import append, consume, dead, demo, group, read, replay, serve, topic, work
 from logd.cli.interrupts import handling
 from logd.cli.options import examples
 from logd.cli.output import say
@@ -39,6 +39,8 @@ class Program(click.Group):
         read.read,
         consume.consume,
         replay.replay,
+        work.work,
+        dead.dead,
         topic.topic,
         group.group,
         demo.demo,

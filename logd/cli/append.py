@@ -5,6 +5,8 @@ import io
 import os
 import stat
 import sys
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import IO, Any
 
 import click
@@ -16,15 +18,17 @@ from logd.cli.connection import connect
 from logd.cli.formats import FORMATS, format_of
 from logd.cli.formats.entry import Rules
 from logd.cli.formats.times import DATE_ORDERS, TIME_UNITS, Times
-from logd.cli.loading import Load
+from logd.cli.loading import Load, Terms
 from logd.cli.output import say, show_json
 from logd.cli.progress import Bar
 from logd.cli.source import Source
 from logd.cli.values import ENCODING, FIELD, HEADER, KEY, TOPIC
 from logd.client.options import Compression
-from logd.protocol.errors import did_you_mean
-from logd.protocol.units import count_of, format_size, parse_zone
+from logd.client.terms import When, terms_of
+from logd.protocol.errors import Invalid, did_you_mean
+from logd.protocol.units import count_of, format_size, parse_duration, parse_time, parse_zone
 from segments.compression import CODECS
+from segments.stored import PRIORITIES
 
 _LINE = click.IntRange(1)
 
@@ -62,6 +66,7 @@ def _names(text: str) -> list[str]:
         "logd append movements march.jsonl --id-field id --header source=bank --compression zstd",
         "logd append movements april.csv --key-field account --time-field date --date-order dmy --tz Europe/Madrid",
         "echo 'monthly fee' | logd append fees --key ana",
+        "echo 'Your code is 4711.' | logd append sms --priority high --delay 10s --expires 5m",
     )
 )
 @click.argument("topic", type=TOPIC)
@@ -74,6 +79,9 @@ def _names(text: str) -> list[str]:
 @options.tz
 @click.option("--id-field", type=FIELD, help="The field or column with each record's id. A known id is left out.")
 @click.option("--header", "headers", type=HEADER, multiple=True, help="A header for every record. May be repeated.")
+@click.option("--priority", type=click.Choice(PRIORITIES), help="For work groups. Default: normal.")
+@click.option("--delay", metavar="WHEN", help="For work groups: run no sooner than this, as in 10m or an ISO time.")
+@click.option("--expires", metavar="WHEN", help="For work groups: give up on a job that has not started by then.")
 @click.option("--compression", type=click.Choice(list(CODECS)), help="Compress the batches. Default: do not.")
 @click.option("--format", type=click.Choice(list(FORMATS)), help="Default: from the file's name, else lines.")
 @click.option("--encoding", type=ENCODING, help="The input's encoding. Default: UTF-8 or UTF-16.")
@@ -94,6 +102,9 @@ def append(
     tz: str | None,
     id_field: str | None,
     headers: tuple[str, ...],
+    priority: str | None,
+    delay: str | None,
+    expires: str | None,
     compression: Compression | None,
     format: str | None,
     encoding: str | None,
@@ -115,7 +126,9 @@ def append(
         raise click.UsageError("Choose --key, for one key, or --key-field, for each line's own.")
     if format == "envelope" and (key is not None or key_field or time_field or id_field):
         raise click.UsageError("--format envelope takes no --key, --key-field, --time-field or --id-field.")
-    if format != "envelope" and (tz or time_unit or date_order) and not time_field:
+    terms = _terms(priority, delay, expires, tz)
+    unused_zone = tz and not any(isinstance(each, datetime) for each in terms)
+    if format != "envelope" and (unused_zone or time_unit or date_order) and not time_field:
         raise click.UsageError("--tz, --date-order and --time-unit are for a time. Name its field with --time-field.")
     if format != "csv" and (separator or header_line or columns):
         raise click.UsageError("--separator, --header-line and --columns are for CSV. Add --format csv.")
@@ -134,13 +147,35 @@ def append(
         longest = reading.expansion * max(info.settings.max_record_size, 4096)  # the producer measures exactly
         source = Source(file, encoding, from_line, longest, _limit(info))
         with Bar("Appending", _size(file), wanted=not file.isatty()) as bar:
-            load = Load(source, name, producer, info.settings.partitions, bar)
+            load = Load(source, name, producer, info.settings.partitions, terms, bar)
             load.run(reading.entries(source, rules), with_ids=bool(id_field))
     result = Appended(topic, producer.stored - producer.duplicates, producer.duplicates)
     repeats = f" Left out {result.duplicates:,} whose id it already had." if result.duplicates else ""
     say(f'Appended {count_of(result.appended, "record")} to "{topic}".{repeats}')
     if as_json:
         show_json(result)
+
+
+def _terms(priority: str | None, delay: str | None, expires: str | None, tz: str | None) -> Terms:
+    try:
+        terms = priority, _when("--delay", delay, tz), _when("--expires", expires, tz)
+        terms_of(*terms)
+    except Invalid as error:
+        raise click.UsageError(str(error)) from None
+    if isinstance(terms[2], datetime) and terms[2] <= datetime.now(UTC):
+        raise click.UsageError(f"--expires {expires} has passed, so no job would run. Give a later time.")
+    return terms
+
+
+def _when(option: str, text: str | None, tz: str | None) -> When | None:
+    if text is None:
+        return None
+    with suppress(Invalid):
+        parse_duration(text)
+        return text
+    if "-" not in text[1:]:
+        raise Invalid(f"{option} takes a duration such as 10m, or a time such as 2027-03-01T09:30, not {text!r:.80}.")
+    return parse_time(text, parse_zone(tz))
 
 
 def _limit(topic: TopicInfo) -> str:

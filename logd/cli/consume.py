@@ -40,10 +40,11 @@ def consume(
     """
     with connect(url) as log:
         known = find_group(log, group)
+        losses = rivalry(known)
         if dry_run:
             due = _due(log, topic, known)
             say(f'Group "{group}" would get {count_of(due if limit is None else min(due, limit), "record")}.')
-        if agreed(*rivalry(known), yes=yes, dry_run=dry_run):
+        if agreed(*losses, yes=yes, dry_run=dry_run):
             print_as_member(log, [topic], group, as_json, follow, limit)
 
 
@@ -56,6 +57,12 @@ def find_group(log: Client, name: str) -> GroupInfo | None:
 
 def rivalry(group: GroupInfo | None) -> list[str]:
     """What printing as this group would cost a program, if there is one."""
+    if group and group.settings.work:
+        topic = group.topics[0] if group.topics else "TOPIC"
+        raise Conflict(
+            f'Group "{group.name}" is a work group, whose records are jobs to run and not to print. '
+            f"To run them: logd work {topic} --group {group.name} -- COMMAND\nTo look at the records: logd read {topic}"
+        )
     if group and group.database:
         raise Conflict(
             f'Group "{group.name}" keeps its offsets in a database, so only its program can read as it. '

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from types import FrameType
 
 _GRACE_SECONDS = 3
-_ECHO_SECONDS = 0.2  # timeout(1) and other wrappers deliver one signal twice
+ECHO_SECONDS = 0.2  # timeout(1) and other wrappers deliver one signal twice
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def stopping_with(stop: Callable[[], None]) -> Iterator[threading.Event]:
             asked.set()
             insist.start()
             stop()
-        elif time.monotonic() > asked_at + _ECHO_SECONDS:
+        elif time.monotonic() > asked_at + ECHO_SECONDS:
             raise KeyboardInterrupt
 
     with handling(on_signal):

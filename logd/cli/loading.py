@@ -7,16 +7,20 @@ from logd.cli.interrupts import stopping_with
 from logd.cli.progress import Bar
 from logd.cli.source import BadLine, Source
 from logd.client.producer import Producer
+from logd.client.terms import When
 from logd.protocol.errors import Error, Invalid, Overloaded
 from logd.protocol.units import count_of
 
+Terms = tuple[str | None, When | None, When | None]  # every record's priority, delay and expiry
+
 
 class Load:
-    def __init__(self, source: Source, name: str, producer: Producer, partitions: int, bar: Bar) -> None:
+    def __init__(self, source: Source, name: str, producer: Producer, partitions: int, terms: Terms, bar: Bar) -> None:
         self._source = source
         self._name = name
         self._producer = producer
         self._partitions = partitions
+        self._terms = terms
         self._bar = bar
         self._unconfirmed: list[int] = []  # the first line of each record from the `_confirmed`th on
         self._confirmed = 0
@@ -41,6 +45,7 @@ class Load:
 
     def _send(self, entries: Iterator[Entry]) -> None:
         position = 0
+        priority, delay, expires = self._terms
         for entry in entries:
             # Noted first, since an interrupted send may have taken the record.
             self._unconfirmed.append(entry.first)
@@ -53,6 +58,9 @@ class Load:
                     time=entry.time,
                     id=entry.id,
                     partition=None if entry.partition is None else entry.partition % self._partitions,
+                    priority=priority,
+                    delay=delay,
+                    expires=expires,
                 )
             except Invalid as error:
                 raise BadLine(entry.first, f"cannot be stored. {error}", entry.last) from None

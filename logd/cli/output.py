@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -21,6 +22,12 @@ _ACTIVE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 def visible(text: str) -> str:
     """Text that a terminal shows and does not obey. The escapes are JSON's, so JSON keeps its meaning."""
     return _ACTIVE.sub(lambda match: json.dumps(match[0])[1:-1], text)
+
+
+def excerpt(data: bytes | None, width: int) -> str:
+    """The beginning of a key or a value, as visible text."""
+    text = "-" if data is None else visible(data[: 4 * width + 1].decode(errors="backslashreplace"))
+    return text if len(text) <= width else f"{text[: width - 1]}…"
 
 
 def say(*lines: str) -> None:
@@ -48,6 +55,13 @@ def write_joined(lines: bytes) -> None:
         write(lines.split(b"\n")[:-1])
     else:
         _flush(lines)
+
+
+def reader_has_gone() -> bool:
+    """Whether standard output is a pipe whose other end is closed."""
+    poll = select.poll()
+    poll.register(1, select.POLLOUT)
+    return any(events & (select.POLLERR | select.POLLHUP) for _, events in poll.poll(0))
 
 
 def _to_terminal() -> bool:

@@ -25,5 +25,11 @@ def moves_table(plan: Plan, again: str) -> list[str]:
     return lines
 
 
+def reruns(plan: Plan) -> list[str]:
+    """What needs consent when the group is a work group."""
+    jobs = f"{count_of(plan.again, 'finished job')} {time_range(plan.since, plan.until)}".rstrip()
+    return [f'Group "{plan.group}" will run {jobs} again, with whatever effects they have.'] if plan.again else []
+
+
 def show_plan(plan: Plan, dry_run: bool) -> None:
     show_json(plan, again=plan.again, skipped=plan.skipped, gone=plan.gone, dry_run=dry_run)

@@ -12,9 +12,9 @@ from logd.cli import options
 from logd.cli.asking import DRY_RUN, agreed
 from logd.cli.connection import connect
 from logd.cli.consume import find_group, print_as_member, rivalry
-from logd.cli.group import show_group_json
+from logd.cli.group_facts import show_group_json
 from logd.cli.output import say
-from logd.cli.plans import moves_table, show_plan, time_range
+from logd.cli.plans import moves_table, reruns, show_plan, time_range
 from logd.cli.progress import Bar
 from logd.cli.shapes import changes
 from logd.cli.values import GROUP, POSITION, TOPIC
@@ -65,8 +65,8 @@ def replay(
     """Have a group receive again what it has processed.
 
     The group gets the records of the range in log order, then goes on from where it was. Running members follow at
-    once. Nothing is skipped: for that, use "logd group seek". For a group that keeps its offsets in a database, this
-    asks first, since the group clears the range's rows.
+    once. Nothing is skipped: for that, use "logd group seek". This asks first for a work group, which runs the jobs
+    again, and for a group that keeps its offsets in a database, which clears the range's rows.
     """
     if cancel and (start or until or tz or topic or partition is not None or wait or printing):
         raise click.UsageError("--cancel ends the group's whole replay, so it takes no range, --wait or --print.")
@@ -84,6 +84,8 @@ def replay(
         ask = partial(log.replay, group, start, until, topic=topic, partition=partition, tz=tz)
         if known and known.database:
             agreed(*_clearing(ask(dry_run=True)), yes=yes or dry_run, dry_run=False)
+        if known and known.settings.work:
+            agreed(*reruns(ask(dry_run=True)), yes=yes or dry_run, dry_run=False)
         plan = ask(dry_run=dry_run)
         say(*moves_table(plan, "TO REPLAY"), _summary(plan, dry_run), *_remarks(log, plan))
         if known and known.replay:

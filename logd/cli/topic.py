@@ -9,17 +9,17 @@ from logd import TopicInfo
 from logd.cli import options
 from logd.cli.asking import agreed
 from logd.cli.connection import connect
+from logd.cli.group_settings import holdings
 from logd.cli.output import say, show, show_json, table
 from logd.cli.progress import Bar
 from logd.cli.shapes import formats_table
-from logd.cli.values import AGE_LIMIT, NATURAL, POSITION, SIZE, SIZE_LIMIT, TOPIC, Checked
+from logd.cli.values import AGE_LIMIT, DURATION, NATURAL, POSITION, SIZE, SIZE_LIMIT, TOPIC
 from logd.client.options import TopicOptions
 from logd.protocol.results import TopicSettings
-from logd.protocol.units import count_of, format_duration, format_size, parse_duration
+from logd.protocol.units import count_of, format_duration, format_size
 
 F = TypeVar("F", bound=Callable[..., None])
 
-_AGE = Checked("duration", parse_duration)
 _name = click.argument("name", type=TOPIC)
 
 
@@ -33,7 +33,7 @@ def _settings(command: F) -> F:
             click.option("--max-record-size", type=SIZE, help="The largest record. At first: 1MiB."),
             click.option("--id-window", type=NATURAL, metavar="N", help="How many ids it recalls. At first: 100000."),
             click.option("--compact/--no-compact", default=None, help="Keep only the last record of each key."),
-            click.option("--tombstone-retention", type=_AGE, help="How long tombstones stay. At first: 1d."),
+            click.option("--tombstone-retention", type=DURATION, help="How long tombstones stay. At first: 1d."),
         ]
     ):
         command = option(command)
@@ -173,14 +173,16 @@ def formats(
 @options.as_json
 @options.url
 def delete(name: str, yes: bool, dry_run: bool, as_json: bool, url: str | None) -> None:
-    """Delete a topic, its records and every group's offsets in it."""
+    """Delete a topic, its records, and every group's offsets, jobs and dead letters in it."""
     with connect(url) as log:
         info = log.topic(name)
         losses = [
             f'Topic "{name}" will be deleted, with {count_of(info.records, "record")} ({format_size(info.size)}).'
         ]
-        if info.groups:
-            losses.append(f"These groups will lose their offsets in it: {', '.join(info.groups)}.")
+        groups = [each for each in log.groups() if name in each.topics]
+        if streams := [each.name for each in groups if not each.jobs]:
+            losses.append(f"These groups will lose their offsets in it: {', '.join(streams)}.")
+        losses += [f'Group "{each.name}" will lose {holdings(each)}.' for each in groups if each.jobs]
         if agreed(*losses, yes=yes, dry_run=dry_run):
             log.delete_topic(name)
             say(f'Deleted topic "{name}".')

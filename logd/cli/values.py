@@ -1,6 +1,7 @@
 """The kinds of value that commands take. A malformed one is a wrong call, refused before anything connects."""
 
 import os
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
@@ -72,12 +73,19 @@ def _check_header(text: str) -> None:
         raise Invalid(f"{text!r:.80} is not a header. Write it as NAME=VALUE.")
 
 
+def _check_place(text: str) -> None:
+    if not re.fullmatch(r"[0-9]{1,5}:[0-9]{1,18}", text):
+        raise Invalid(f"{text!r:.80} is not a dead letter's place. Write it as PARTITION:OFFSET, such as 0:42.")
+
+
 TOPIC = Name("topic")
 GROUP = Name("group")
 URL = Checked("url", parse_url)
 ADDRESS = Checked("addr", parse_address)
 ZONE = Checked("zone", parse_zone)
 POSITION = Checked("pos", lambda text: parse_position(text, datetime.now(UTC)))
+PLACE = Checked("place", _check_place)
+DURATION = Checked("duration", parse_duration)
 SIZE = Checked("size", parse_size)
 SIZE_LIMIT = Checked("size", lambda text: text.lower() == "forever" or parse_size(text))
 AGE_LIMIT = Checked("duration", lambda text: text.lower() == "forever" or parse_duration(text))

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from pathlib import Path
+from subprocess import STDOUT
 
 import click
 import pytest
@@ -43,6 +44,7 @@ def shell(own_broker, start, monkeypatch, tmp_path):
     (tmp_path / "march.jsonl").write_text((Path(__file__).parents[2] / "docs" / "march.jsonl").read_text())
     (tmp_path / "april.csv").write_text(re.search(r"```csv\n(.*?)```", MANUAL.read_text(), re.S)[1])
     (tmp_path / "logd.toml").write_text(re.search(r"```toml\n(.*?)```", MANUAL.read_text(), re.S)[1])
+    (tmp_path / "tasks.py").write_text(re.search(r"```python\n(.*?)```", MANUAL.read_text(), re.S)[1])
 
     def endless(arguments):
         process = start(*arguments)
@@ -51,6 +53,11 @@ def shell(own_broker, start, monkeypatch, tmp_path):
         finish(process)
 
     def shell(line, failing=False):
+        if line.startswith("logd work "):  # its commands print past this process's capture
+            process = start(*shlex.split(line)[1:], stderr=STDOUT)
+            shown = process.communicate(timeout=20)[0].decode()
+            assert process.returncode == 0, shown
+            return shown
         line, _, file = line.partition(" > ")
         piped = shown = b""
         for program, *arguments in (shlex.split(each, comments=True) for each in line.split(" | ")):
@@ -74,6 +81,11 @@ def test_the_examples_in_help_work(shell, path):
     shell("logd append movements march.jsonl --key-field account --time-field at")
     shell("logd topic create fees")
     shell("logd consume movements --group reporting")
+    if path[:1] == ("dead",) or path == ("group", "set"):
+        shell("logd topic create sms --partitions 1")
+        shell("echo hello | logd append sms --key ana")
+        shell("logd group create senders --topic sms --work --attempts 1")
+        run("work", "sms", "--group", "senders", "--no-follow", "--", "false")
     examples = re.findall(r"^ +\$ (.*)", run(*path, "--help").stdout, re.M)
     assert examples
     for example in examples:
@@ -85,4 +97,7 @@ def test_the_manuals_examples_print_what_it_shows(shell):
     steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.M)
     assert len(steps) == session.count("$ ") > 0
     for command, shown in steps:
-        assert shell(command, failing="Error: " in shown) == shown
+        printed = shell(command, failing=bool(re.search("^Error: ", shown, re.M)))
+        if command.startswith("logd dead "):  # these tell when a job died, which is now
+            printed, shown = (re.sub(r"\d{4}-\S+Z +", "TIME ", each) for each in (printed, shown))
+        assert printed == shown

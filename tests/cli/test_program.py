@@ -40,6 +40,19 @@ def nowhere():
         ("topic create t --segment-size big", "is not a size"),
         ("topic set t", "Name a setting"),
         ("group create g --from end", "--topic"),
+        ("group set g", "Name a setting"),
+        ("group set g --where colour=red", "is not a condition"),
+        ("group set g --where none --where key=a", "no other --where"),
+        ("group set g --max-backlog 0", "or none"),
+        ("append t --delay 10", "such as 10m"),
+        ("append t --delay 10m --expires 5m", "before it is due"),
+        ("append t --expires 2020-01-01", "has passed"),
+        ("work t --group g", "in one way"),
+        ("work t --group g --handler a:b -- true", "in one way"),
+        ("work t --group g --handler app/tasks.py", "is not a handler"),
+        ("dead drop --group g", "Say which"),
+        ("dead retry --group g 42", "PARTITION:OFFSET, such as"),
+        ("dead drop --group g --all --key a", "--all takes every"),
         ("serve --listen a:b", "is not an address"),
     ],
 )
@@ -62,11 +75,11 @@ def test_no_broker_is_one_message(monkeypatch, nowhere):
     assert nowhere in message and "logd serve" in message
 
 
-def test_a_client_command_loads_neither_trio_nor_rich(log, start, topic):
+def test_a_client_command_loads_no_event_loop_and_not_rich(log, start, topic):
     log.append(topic, "x")
     imports = finish(start("read", topic, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}))[1]
     modules = {line.split("|")[-1].strip() for line in imports.splitlines()}
-    assert "click" in modules and not modules & {"trio", "rich"}
+    assert "click" in modules and not modules & {"asyncio", "trio", "rich"}
 
 
 @pytest.mark.parametrize(("file", "said"), [("record.py", True), ("record.so", False)])

@@ -52,5 +52,5 @@ def test_a_group_starts_where_it_is_told_and_seeks_back_without_asking(log, topi
     run("group", "create", group, "--topic", topic, "--from", "end")
     assert objects("group", "show", group)[0]["lag"] == 0
     run("group", "seek", group, "--to", -2)
-    assert [group, topic, "0", "2", "0"] in [line.split() for line in run("group", "list").stdout.splitlines()]
+    assert [group, "stream", topic, "0", "2", "0", "-"] in map(str.split, run("group", "list").stdout.splitlines())
     assert run("consume", topic, "--group", group).stdout == "1\n2\n"

@@ -16,3 +16,7 @@ class Envelope(Struct, forbid_unknown_fields=True, gc=False):
     value_base64: bytes | UnsetType = UNSET
     headers: dict[str, str | None] | UnsetType = UNSET
     headers_base64: list[tuple[bytes, bytes | None]] | UnsetType = UNSET
+    # A dead letter's envelope has these too. Appending it leaves them out.
+    attempts: int | UnsetType = UNSET
+    error: str | UnsetType = UNSET
+    died: str | UnsetType = UNSET
