@@ -9,7 +9,7 @@ from logd.client.jobs.threads import Worker
 from logd.client.options import Replay
 from logd.client.producer import Producer
 from logd.protocol.errors import Conflict, Error, Invalid, NotFound, Overloaded, RecordsGone, Unavailable
-from logd.protocol.results import DeadLetter, GroupInfo, Plan, Stored, TopicInfo
+from logd.protocol.results import DeadLetter, GroupInfo, Plan, Pressure, RateLimit, Stored, TopicInfo
 from segments.record import Record
 
 Job = Record  # with `attempt` from 1
@@ -32,7 +32,9 @@ __all__ = [
     "NotFound",
     "Overloaded",
     "Plan",
+    "Pressure",
     "Producer",
+    "RateLimit",
     "Reader",
     "Record",
     "RecordsGone",

@@ -64,7 +64,7 @@ class Relay:
         _end(source, target)
 
     def _pass_request(self, body, broker, doomed):
-        id, _, request = msgpack.unpackb(body)
+        id, _, request, *_ = msgpack.unpackb(body)
         op = request["op"]
         if self.tear_requests[op]:
             self.tear_requests[op] -= 1

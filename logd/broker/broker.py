@@ -59,6 +59,9 @@ class Broker:
             self.sessions.heard(request.group, request.member, peer)
         self._run(Call(peer, id, request, Context(self.shard, 0, peer.client, patient=wait_ms > 0), deadline))
 
+    def later(self, seconds: float, action: Callable[[], None]) -> None:
+        self._nursery.start_soon(_after, seconds, action)
+
     def settle(self) -> None:
         """Wake the calls that were waiting for what has changed, and commit."""
         shard = self.shard
@@ -118,6 +121,11 @@ class Broker:
                 call.context.patient = False
                 self._resume(call)
             self.settle()
+
+
+async def _after(seconds: float, action: Callable[[], None]) -> None:
+    await trio.sleep(seconds)
+    action()
 
 
 def _as_reply(error: Exception, request: Request[Any]) -> Error:

@@ -188,6 +188,10 @@ class Connection:
             self._network.release(self)
             self.conversation.ended()
 
+    def resume(self) -> None:
+        """Look again at whether the conversation is ready."""
+        self._watch()
+
     def abandon(self) -> None:
         """Close because the broker is stopping. The members on this connection stay in their groups."""
         self.closed = True

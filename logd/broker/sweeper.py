@@ -1,13 +1,15 @@
-"""The sweeper: each second, it applies every topic's retention."""
+"""The sweeper: each second, it applies every topic's retention and reads every group's gauge."""
 
 from collections.abc import Callable
 
 import trio
 
 from logd.state import appends, retention
+from logd.state.admission import tenants
+from logd.state.admission.gauge import watch
 from logd.state.jobs import dead
 from logd.state.model import Group, Topic
-from logd.state.shard import Shard, logger
+from logd.state.shard import Context, Shard, logger
 
 SWEEP_SECONDS = 1.0
 
@@ -16,6 +18,12 @@ async def sweep(shard: Shard, clock: Callable[[], int], settle: Callable[[], Non
     """A survey finds positions in segments, so it holds `layout` to keep compaction from moving them."""
     while True:
         await trio.sleep(SWEEP_SECONDS)
+        tenants.forget_idle(shard, clock())
+        for name in list(shard.state.groups):
+            if group := shard.state.groups.get(name):
+                watch(Context(shard, clock()), group)
+                settle()
+            await trio.lowlevel.checkpoint()
         async with layout:
             for topic in list(shard.state.topics.values()):
                 if shard.state.topics.get(topic.name) is topic:

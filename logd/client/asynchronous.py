@@ -154,6 +154,9 @@ class AsyncClient:
     seek = _method(commands.seek)
     replay = _method(commands.replay)
     cancel_replay = _method(commands.cancel_replay)
+    set_limit = _method(commands.set_limit)
+    delete_limit = _method(commands.delete_limit)
+    limits = _method(commands.limits)
 
 
 class AsyncProducer:

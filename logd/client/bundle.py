@@ -16,11 +16,12 @@ from logd.protocol.operations import MAX_ID, Terms
 from logd.protocol.partitioner import partition_of
 from logd.protocol.results import Stored, TopicSettings
 from logd.protocol.units import format_size, to_timestamp
-from segments.batch import Builder
-from segments.record import pack_headers
+from segments.batch import Builder, unpack
+from segments.record import Record, pack_headers
 
 Key = str | bytes | int | UUID
 Headers = Mapping[str, Key | None]
+Fields = tuple[object, object, Headers | None, datetime | None, object, object, Terms | None]  # what Bundle.add takes
 
 BATCH_SIZE: Final = 64 * 1024  # readers get whole batches, so these stay small
 _COST_OF_A_RECORD: Final = 16
@@ -58,8 +59,22 @@ class Share:
 class Ticket(Pending[Stored]):
     """One append, and its place in a bundle."""
 
-    share: Share
+    fields: Fields
+    partition: int
     index: int
+    timed = False  # whether a timer ends it at its deadline
+    refusal: Error | None = None  # what to raise then, while it is in no bundle and so certainly not stored
+
+
+@final
+class Item:
+    """A record that was taken out of a bundle again."""
+
+    def __init__(self, record: Record, id: bytes | None, partition: int, terms: Terms | None) -> None:
+        self.record: Final = record
+        self.id: Final = id
+        self.partition: Final = partition
+        self.terms: Final = terms
 
 
 @final
@@ -77,7 +92,7 @@ class Bundle:
         self.count = 0
         self.size = 0
         self.mark = 0  # the size at which the outbox wants to be told
-        self.latest: Share | None = None
+        self.order: Final[list[Share]] = []  # of each record
 
     def add(
         self,
@@ -142,8 +157,31 @@ class Bundle:
         share.count += 1
         self.count += 1
         self.size += size + _COST_OF_A_RECORD
-        self.latest = share
+        self.order.append(share)
         return share
+
+    def put(self, item: Item) -> Share:
+        record = item.record
+        headers = record.packed_headers
+        return self.place(record.key, record.value, headers, record.timestamp, item.id, item.partition, item.terms)
+
+    def places(self) -> list[tuple[int, int]]:
+        """Each record's partition and its index there, in the order in which they were added."""
+        counts, places = dict.fromkeys(self.shares, 0), []
+        for share in self.order:
+            places.append((share.partition, counts[share.partition]))
+            counts[share.partition] += 1
+        return places
+
+    def items(self) -> list[Item]:
+        """The records of a bundle that has been sent, in the order in which they were added."""
+        found: dict[int, list[Item]] = {}
+        for partition, share in self.shares.items():
+            items = found[partition] = []
+            for batch, terms in zip(share.batches, share.terms, strict=True):
+                for record in unpack(batch):
+                    items.append(Item(record, share.ids[len(items)] if share.ids else None, partition, terms))
+        return [found[partition][index] for partition, index in self.places()]
 
     def _chosen(self, partition: object, key: object, id: object) -> int:
         if key is not None or id is not None:

@@ -12,8 +12,8 @@ from logd.protocol import operations as op
 from logd.protocol.errors import Invalid
 from logd.protocol.names import check_name, topic_names
 from logd.protocol.positions import Where, parse_position
-from logd.protocol.results import DeadLetter, GroupInfo, Plan, TopicInfo, WhenFull
-from logd.protocol.units import parse_duration, parse_size, parse_zone
+from logd.protocol.results import DeadLetter, GroupInfo, Plan, RateLimit, TopicInfo, WhenFull
+from logd.protocol.units import Size, parse_duration, parse_size, parse_zone
 
 Places = str | DeadLetter | Iterable[str | tuple[int, int] | DeadLetter]  # text is "PARTITION:OFFSET"
 
@@ -174,6 +174,26 @@ def drop_dead(
 ) -> Flow[int]:
     """Delete dead letters. Returns how many."""
     return session.ask(op.EndDead(*_choice(group, places, key, all), dry_run=dry_run))
+
+
+def set_limit(
+    session: Session, tenant: str | None, *, records: int | None = None, bytes: Size | None = None
+) -> Flow[RateLimit]:
+    """Set what the clients with this name may append in a second. A rate that is left out has no limit.
+
+    With None as the name, this is the default: each name that has no limit of its own gets that much.
+    """
+    return session.ask(op.SetLimit(tenant, records, None if bytes is None else parse_size(bytes)))
+
+
+def delete_limit(session: Session, tenant: str | None) -> Flow[None]:
+    """Delete a tenant's limit, so that the default applies to it. None deletes the default."""
+    return session.ask(op.DeleteLimit(tenant))
+
+
+def limits(session: Session) -> Flow[list[RateLimit]]:
+    """Every rate limit, with the default first."""
+    return session.ask(op.DescribeLimits())
 
 
 def _choice(group: str, places: Places, key: Key | None, all: bool) -> tuple[str, bytes | None, list[tuple[int, int]]]:

@@ -100,6 +100,8 @@ class Core:
         """Send what is unsent and leave every group. Raises the first failure, after trying everything."""
         if self.session.closed:
             return
+        for outbox in self._outboxes.values():
+            outbox.stop_waiting()
         flows = [self.close_producer(each) for each in self.producers]
         flows += [each.flush() for each in self._outboxes.values()] + [each.close() for each in self.feeds]
         failures = []

@@ -1,28 +1,27 @@
 """Records on their way to one topic: batching, sequence numbers, and what happens when an append fails."""
 
 import secrets
+from collections import deque
 from copy import copy
-from datetime import datetime
 from functools import partial
 from typing import Final
 
-from logd.client.bundle import Bundle, Headers, OutOfBounds, Ticket
+from logd.client.bundle import Bundle, Fields, Item, OutOfBounds, Ticket
+from logd.client.patience import fitting, pause_after
 from logd.client.session import Call, Flow, Pending, Session
 from logd.protocol import operations as op
-from logd.protocol.errors import Error, Invalid, LayoutChanged, Unavailable
+from logd.protocol.errors import Error, Invalid, LayoutChanged, Overloaded, Unavailable
 from logd.protocol.names import check_name
 from logd.protocol.results import Stored, TopicSettings
 from logd.protocol.units import count_of
-from segments.batch import unpack
 from segments.compression import CODECS, NONE
 
 LINGER_SECONDS: Final = 0.002  # how long a producer's first record waits for company
 _LOOK_UP_EVERY: Final = 128 * 1024  # a busy producer attends to its socket after this many bytes
 _BUNDLE_SIZE: Final = 4 * 1024 * 1024
-
-Fields = tuple[
-    object, object, Headers | None, datetime | None, object, object, op.Terms | None
-]  # what Bundle.add takes
+_MAX_SEALED: Final = 2
+_PROBE: Final = 256  # the most records with which a producer asks whether there is room again
+_LAST_TRY_SECONDS: Final = 0.1  # a later one might not be answered in time, which would leave the append in doubt
 
 
 class Outbox:
@@ -40,6 +39,13 @@ class Outbox:
         self._opening: Call[TopicSettings] | None = None
         self._sealed: list[Bundle] = []  # the first is in flight
         self._moved: Pending[None] | None = None
+        self._rest: deque[Item] = deque()  # of a producer's bundle that goes in pieces, after the piece in flight
+        self._line: dict[Ticket, None] = {}  # appends that wait for room in this outbox
+        self._held: dict[Ticket, None] = {}  # appends that wait for room in the broker
+        self._resting = False
+        self._patient = True
+        self._tries = 0  # since a record was last stored
+        self._refused_at = 0.0  # the first of those
         self._turn = secrets.randbits(16)
         self._start_afresh()
         self.open = Bundle(topic, TopicSettings(), NONE, 0)
@@ -47,7 +53,7 @@ class Outbox:
 
     @property
     def unsent(self) -> int:
-        return sum(bundle.count for bundle in (*self._sealed, self.open))
+        return len(self._rest) + sum(bundle.count for bundle in (*self._sealed, self.open))
 
     def prepare(self) -> Flow[None]:
         """Learn the topic's settings, creating it if need be."""
@@ -57,13 +63,14 @@ class Outbox:
 
     def append(self, fields: Fields, timeout: float | None) -> Ticket:
         ticket = Ticket(self._session.clock() + (timeout or self._session.timeout))
+        ticket.fields = fields
         if self._settings is not None:
             try:
-                self._enter(ticket, fields)
+                self._offer(ticket)
                 return ticket
             except OutOfBounds:
                 pass  # the topic's settings may have changed
-        self._ask_settings(timeout).callbacks.append(partial(self._enter_once_open, ticket, fields))
+        self._ask_settings(timeout).callbacks.append(partial(self._enter_once_open, ticket))
         return ticket
 
     def add_again(self, fields: Fields) -> Flow[None]:
@@ -80,12 +87,14 @@ class Outbox:
             if not self._sealed:
                 self._session.after(LINGER_SECONDS, self._linger)
             bundle.mark = bundle.size + _LOOK_UP_EVERY
-        while len(self._sealed) > 2:
+        while len(self._sealed) > _MAX_SEALED:
             yield self._movement()
 
     def flush(self) -> Flow[None]:
         """Wait until every record added so far is on disk, or raise why one is not."""
         if self._settings:
+            while self._line:
+                yield self._movement()
             self._seal()
             last = self._sealed[-1].turn if self._sealed else -1
             while self._sealed and self._sealed[0].turn <= last:
@@ -93,35 +102,73 @@ class Outbox:
             if self.open.refusal:
                 raise self.open.refusal
 
+    def stop_waiting(self) -> None:
+        """Fail the appends that the broker has no room for, now and from now on."""
+        self._patient = False
+        for ticket in list(self._held):
+            ticket.finish(None, ticket.refusal)
+
     def _ask_settings(self, timeout: float | None) -> Call[TopicSettings]:
         if self._opening is None or self._opening.done or timeout:
             self._opening = self._session.call(op.OpenTopic(self.topic), self._opened, timeout=timeout)
         return self._opening
 
-    def _enter_once_open(self, ticket: Ticket, fields: Fields, opening: Call[TopicSettings]) -> None:
+    def _enter_once_open(self, ticket: Ticket, opening: Call[TopicSettings]) -> None:
         try:
             opening.result()
-            self._enter(ticket, fields)
+            self._offer(ticket)
         except Error as error:
             ticket.finish(None, copy(error))
 
-    def _enter(self, ticket: Ticket, fields: Fields) -> None:
-        bundle = self.open
-        value, key, headers, time, id, partition, terms = fields
-        bundle.add(value, key, headers, time, id, partition, terms)
-        assert bundle.latest is not None
-        ticket.share, ticket.index = bundle.latest, bundle.latest.count - 1
-        bundle.tickets.append(ticket)
+    def _offer(self, ticket: Ticket) -> None:
+        if len(self._sealed) > _MAX_SEALED:
+            message = "Earlier appends filled this client's buffer until the timeout, so nothing was stored."
+            self._set_aside(ticket, self._line, Overloaded(f"{message} Make fewer at once.", cause="client"))
+            return
+        _add(self.open, ticket)
         if self._sealed:
             self._limit(ticket)
-        if not self._sealed or bundle.size >= _BUNDLE_SIZE:
+        if not self._sealed or self.open.size >= _BUNDLE_SIZE:
             self._seal()
+
+    def _set_aside(self, ticket: Ticket, among: dict[Ticket, None], refusal: Overloaded) -> None:
+        """It then costs no more memory than its caller already holds."""
+        among[ticket] = None
+        ticket.refusal = refusal
+        self._limit(ticket)
+
+    def _let_in(self) -> None:
+        for ticket in list(self._line):
+            if len(self._sealed) > _MAX_SEALED:
+                break
+            if ticket in self._line:  # a send that fails at once lets others in from within this loop
+                del self._line[ticket]
+                self._try_adding(self.open, ticket)
+            if self.open.size >= _BUNDLE_SIZE:
+                self._seal()
+        if not self._sealed:
+            self._seal()
+
+    def _try_adding(self, bundle: Bundle, ticket: Ticket) -> None:
+        try:
+            _add(bundle, ticket)
+        except Exception as error:  # this may be another caller's thread, which must not get it
+            ticket.finish(None, error if isinstance(error, Error) else Invalid(f"A record is not valid: {error}."))
 
     def _limit(self, ticket: Ticket) -> None:
         """An append that waits behind others may have to give up before its bundle does."""
-        session = self._session
-        timer = session.after(ticket.deadline - session.clock(), lambda _: ticket.finish(None, self._in_doubt()))
-        ticket.callbacks.append(lambda _: session.cancel(timer))
+        if not ticket.timed:
+            ticket.timed, session = True, self._session
+            timer = session.after(
+                ticket.deadline - session.clock(), lambda _: ticket.finish(None, ticket.refusal or self._in_doubt())
+            )
+            ticket.callbacks.append(partial(self._forget, timer))
+
+    def _forget(self, timer: Pending[None], ticket: Ticket) -> None:
+        self._session.cancel(timer)
+        if ticket.refusal:
+            self._line.pop(ticket, None)
+            self._held.pop(ticket, None)
 
     def _start_afresh(self) -> None:
         """After a failure nobody knows which sequence numbers the broker has seen, so go on as another producer."""
@@ -172,6 +219,8 @@ class Outbox:
 
     def _answered(self, call: Call[list[op.Placed]]) -> None:
         if call.error:
+            if call.repeated and isinstance(call.error, Overloaded):
+                self._start_afresh()  # the broker has barred this producer, in case the first copy is yet to come
             self._refused(call.error)
             return
         bundle, answers = self._sealed[0], call.value
@@ -181,15 +230,92 @@ class Outbox:
             self._sequences[partition] = (self._sequences.get(partition, 0) + share.count) % op.SEQUENCES
             self.duplicates += len(placed.known)
         self.stored += bundle.count
+        self._tries = 0
         for ticket in bundle.tickets:
-            ticket.finish(self._stored(ticket.share.partition, ticket.index, places[ticket.share.partition]))
-        self._next()
+            ticket.finish(self._stored(ticket.partition, ticket.index, places[ticket.partition]))
+        if self._rest:
+            self._send_piece(2 * bundle.count)
+        else:
+            self._next()
 
     def _refused(self, error: Error) -> None:
         if isinstance(error, LayoutChanged):
             self._session.call(op.OpenTopic(self.topic), self._sort_again)
-        else:
+        elif not isinstance(error, Overloaded):
             self._fail(self._in_doubt() if isinstance(error, Unavailable) else error)
+        elif self._sealed[0].tickets:
+            self._hold_appends(error)
+        else:
+            self._hold_producer(error)
+
+    def _hold_appends(self, refusal: Overloaded) -> None:
+        """Those that fit go on. The others wait aside, so that they hold up no later append that fits."""
+        old = self._sealed[0]
+        new = self._bundle(old.turn)
+        fits = fitting([(each.partition, each.index) for each in old.tickets], refusal)
+        for ticket, fit in zip(old.tickets, fits, strict=True):
+            if ticket.done:
+                continue
+            if fit:
+                self._try_adding(new, ticket)
+            elif refusal.wait and self._patient:
+                self._set_aside(ticket, self._held, copy(refusal))
+            else:
+                ticket.finish(None, copy(refusal))
+        if self._held and not self._resting:
+            self._resting = True
+            self._pause(refusal, self._session.timeout).callbacks.append(self._retry_held)
+        self._replace(new)
+
+    def _retry_held(self, _: object) -> None:
+        self._resting, session = False, self._session
+        for ticket in list(self._held):
+            if session.closed:
+                ticket.finish(None, ticket.refusal)
+            elif ticket.deadline - session.clock() > _LAST_TRY_SECONDS:
+                del self._held[ticket]
+                self._line[ticket] = None
+        self._let_in()
+
+    def _hold_producer(self, refusal: Overloaded) -> None:
+        """Only the first records may go on, so that what is stored has no holes."""
+        bundle, now = self._sealed[0], self._session.clock()
+        count = fitting(bundle.places(), refusal).index(False)
+        if not self._tries:
+            self._refused_at = now
+        left = self._refused_at + self._session.timeout - now
+        if not count and not (refusal.wait and left > 0):
+            self._fail(refusal)
+            return
+        self._rest.extendleft(reversed(bundle.items()))
+        self._sealed[0] = self._bundle(bundle.turn)
+        if count:
+            self._send_piece(count)
+        else:
+            self._pause(refusal, left).callbacks.append(lambda _: self._send_piece(min(bundle.count, _PROBE)))
+
+    def _pause(self, refusal: Overloaded, longest: float) -> Pending[None]:
+        self._tries += 1
+        return self._session.pause(min(pause_after(refusal, self._tries), longest))
+
+    def _send_piece(self, count: int) -> None:
+        piece = self._sealed[0] = self._bundle(self._sealed[0].turn)
+        try:
+            while self._rest and piece.count < count:
+                piece.put(self._rest[0])
+                self._rest.popleft()
+        except OutOfBounds as error:
+            self._fail(error)
+        else:
+            self._send()
+
+    def _replace(self, bundle: Bundle) -> None:
+        """Send this in place of the bundle that was refused."""
+        self._sealed[0] = bundle
+        if bundle.count:
+            self._send()
+        else:
+            self._next()
 
     def _stored(self, partition: int, index: int, placed: op.Placed) -> Stored:
         if not placed.known:
@@ -204,6 +330,8 @@ class Outbox:
             self._send()
         else:
             self._seal()
+        if self._line:
+            self._let_in()
         if moved := self._moved:
             self._moved = None
             moved.finish()
@@ -227,6 +355,7 @@ class Outbox:
             self.open = self._bundle(self._turn)
             self.open.refusal = error
             self._sealed = self._sealed[:1]
+            self._rest.clear()
         self._next()
 
     def _in_doubt(self) -> Error:
@@ -240,26 +369,20 @@ class Outbox:
             self._fail(call.error)
             return
         old = self._sealed[0]
-        new = self._bundle(old.turn)
-        tickets = {(each.share.partition, each.index): each for each in old.tickets}
-        for partition, share in old.shares.items():
-            records = [
-                (each, terms) for batch, terms in zip(share.batches, share.terms, strict=True) for each in unpack(batch)
-            ]
-            for index, (record, terms) in enumerate(records):
-                ticket, id = tickets.get((partition, index)), share.ids[index] if share.ids else None
-                try:
-                    placed = new.place(
-                        record.key, record.value, record.packed_headers, record.timestamp, id, partition, terms
-                    )
-                except OutOfBounds as error:
-                    if ticket is None:
-                        self._fail(error)
-                        return
-                    ticket.finish(None, error)
-                    continue
-                if ticket:
-                    ticket.share, ticket.index = placed, placed.count - 1
-                    new.tickets.append(ticket)
-        self._sealed[0] = new
-        self._send()
+        if old.tickets:
+            new = self._bundle(old.turn)
+            for ticket in old.tickets:
+                if not ticket.done:
+                    self._try_adding(new, ticket)
+            self._replace(new)
+        else:
+            self._rest.extendleft(reversed(old.items()))
+            self._send_piece(old.count)
+
+
+def _add(bundle: Bundle, ticket: Ticket) -> None:
+    value, key, headers, time, id, partition, terms = ticket.fields
+    bundle.add(value, key, headers, time, id, partition, terms)
+    share = bundle.order[-1]
+    ticket.partition, ticket.index, ticket.refusal = share.partition, share.count - 1, None
+    bundle.tickets.append(ticket)

@@ -5,10 +5,13 @@ import math
 from collections.abc import Callable, Generator
 from typing import Any, Final, Generic, TypeVar
 
+from msgspec import Raw
+from msgspec.structs import replace
+
 from logd.client.route import Route
-from logd.protocol.errors import Error, Invalid, Unavailable
+from logd.protocol.errors import Error, Expired, Invalid, Unavailable
 from logd.protocol.frames import MAX_FRAME, VERSION, FrameReader, pack_request, unpack_reply, unpack_result
-from logd.protocol.operations import Hello, Request
+from logd.protocol.operations import Append, Hello, Request
 
 T = TypeVar("T")
 
@@ -52,6 +55,8 @@ class Call(Pending[T]):
     frame: bytes
     wait: float
     due: float  # when the reply should have come, on the present connection
+    sent = False
+    repeated = False  # on another connection, so that the broker may get it twice
     undone = False  # the broker stopped, and said that it had not acted on this
 
 
@@ -77,6 +82,7 @@ class Session:
         self.frames = FrameReader(_MAX_REPLY)
         self._last_id = 1  # each connection's greeting is 1
         self._heard = 0.0
+        self._skew: float | None = None  # how far the broker's clock is ahead of this one, at least
 
     def call(
         self,
@@ -92,13 +98,14 @@ class Session:
         call: Call[T] = Call(now + wait + (timeout or self.timeout))
         self._last_id = call.id = self._last_id + 1
         call.request, call.wait, call.due = request, wait, now + wait
-        call.frame = pack_request(call.id, int(wait * 1000), request)
+        self._pack(call)
         if len(call.frame) > MAX_FRAME:
             raise Invalid(f"A request has {len(call.frame):,} bytes, and the limit is {MAX_FRAME:,}.")
         if then:
             call.callbacks.append(then)
         self.calls[call.id] = call
         if self.connected:
+            call.sent = True
             self.outgoing.append(call.frame)
         self.alarm = min(self.alarm, min(call.deadline, now + _CHECK_SECONDS))
         return call
@@ -120,7 +127,7 @@ class Session:
     def greet(self, timeout: float | None = None) -> Flow[str]:
         call = self.call(self._hello, timeout=timeout)
         yield call
-        return call.result()
+        return call.result().release
 
     def after(self, seconds: float, then: Callable[[Any], object]) -> Pending[None]:
         timer: Pending[None] = Pending(self.clock() + seconds)
@@ -147,7 +154,10 @@ class Session:
         self.frames = FrameReader(_MAX_REPLY)
         self.outgoing = [pack_request(1, 0, self._hello)]
         for call in self.calls.values():
-            call.due = self._heard + call.wait
+            call.due, call.repeated, call.sent = self._heard + call.wait, call.sent, True
+            if call.repeated and isinstance(call.request, Append):
+                call.request = replace(call.request, again=True)
+                self._pack(call)
             self.outgoing.append(call.frame)
 
     def end(self, trouble: str) -> None:
@@ -177,7 +187,12 @@ class Session:
                     unanswered.undone = isinstance(error, Unavailable) and not unanswered.request.repeatable
                 raise Invalid(str(error))
             self.trouble = None
-            if call := self.calls.get(reply.id):
+            call = self.calls.get(reply.id)
+            if reply.id == 1 and not error:
+                self._greeted(reply.result)
+            elif isinstance(error, Expired):
+                self._expired(call, error.clock)
+            elif call:
                 try:
                     value = None if error else unpack_result(call.request, reply.result)
                 except Error as unreadable:
@@ -211,6 +226,24 @@ class Session:
             pause.finish()
         for call in list(self.calls.values()):
             self._finish(call, None, Error("The client was closed before the broker answered."))
+
+    def _pack(self, call: Call[Any]) -> None:
+        skew = self._skew
+        deadline = None if skew is None else int((call.deadline + skew) * 1000)
+        call.frame = pack_request(call.id, int(call.wait * 1000), call.request, deadline)
+
+    def _greeted(self, result: Raw) -> None:
+        try:
+            self._skew = unpack_result(self._hello, result).clock / 1000 - self._heard
+        except Error as unreadable:
+            raise Invalid(str(unreadable)) from None
+
+    def _expired(self, call: Call[Any] | None, clock: int) -> None:
+        """This says nothing of earlier copies, so it never ends a call. One with time left had the clock wrong."""
+        self._skew = max(clock / 1000 - self._heard, -math.inf if self._skew is None else self._skew)
+        if call and call.deadline > self._heard:
+            self._pack(call)
+            self.outgoing.append(call.frame)
 
     def _finish(self, call: Call[Any], value: object, error: Error | None) -> None:
         if call.id in self.calls:

@@ -1,15 +1,17 @@
 """One client's connection: frames in, calls to the broker, frames out."""
 
 from importlib.metadata import version
+from time import monotonic
 from typing import Final
 
 from logd.broker.broker import Broker
 from logd.broker.network import MAX_UNSENT, Connection
+from logd.native.throttle import Throttle
 from logd.protocol import frames
-from logd.protocol.errors import Invalid, Unavailable
+from logd.protocol.errors import Expired, Invalid, Overloaded, Unavailable
 from logd.protocol.frames import BadRequest, Body, FrameReader, pack_reply, unpack_request
 from logd.protocol.names import as_name
-from logd.protocol.operations import Hello
+from logd.protocol.operations import Greeting, Hello
 from logd.state.shard import logger
 
 RELEASE: Final = version("logd")
@@ -27,6 +29,8 @@ class NativeConversation:
         self._unanswered = 0
         self._refused = False
         self._left = False
+        self._throttle = Throttle()
+        self._resting = False
 
     @property
     def closed(self) -> bool:
@@ -38,7 +42,8 @@ class NativeConversation:
 
     @property
     def ready(self) -> bool:
-        return self._connection.unsent <= MAX_UNSENT and self._unanswered <= _MAX_UNANSWERED and not self._refused
+        has_room = self._connection.unsent <= MAX_UNSENT and self._unanswered <= _MAX_UNANSWERED
+        return has_room and not self._refused and not self._resting
 
     @property
     def appetite(self) -> int:
@@ -56,9 +61,12 @@ class NativeConversation:
             self._broker.commits.hold(Connection.close, self._connection)
 
     def answer(self, id: int, result: object) -> None:
-        self._unanswered -= self._costs[id]
+        cost = self._costs[id]
+        self._unanswered -= cost
         del self._costs[id]
         self._connection.send(pack_reply(id, result))
+        if isinstance(result, Overloaded) and result.cause == "rate":
+            self._rest(self._throttle.refused(cost, monotonic()))
 
     def take_leave(self) -> None:
         self._refused = self._left = True
@@ -67,6 +75,15 @@ class NativeConversation:
     def ended(self) -> None:
         if not self._left:  # or else its members are on their way to the next broker
             self._broker.sessions.closed(self)
+
+    def _rest(self, seconds: float) -> None:
+        if seconds and not self._resting:
+            self._resting = True
+            self._broker.later(seconds, self._wake)
+
+    def _wake(self) -> None:
+        self._resting = False
+        self._connection.resume()
 
     def _serve(self, body: Body) -> None:
         try:
@@ -83,6 +100,8 @@ class NativeConversation:
             raise Invalid("A connection must begin with Hello.")
         elif id in self._costs:
             raise Invalid(f"Two unanswered requests have the id {id}.")
+        elif frame.deadline is not None and frame.deadline < _clock():
+            self._connection.send(pack_reply(id, Expired("The request's time ran out before it began.", _clock())))
         else:
             cost = self._costs[id] = len(body) + _COST_OF_A_CALL
             self._unanswered += cost
@@ -96,4 +115,8 @@ class NativeConversation:
             )
         self.client = as_name(hello.client)
         self._frames.limit = frames.MAX_FRAME
-        self._connection.send(pack_reply(id, RELEASE))
+        self._connection.send(pack_reply(id, Greeting(RELEASE, _clock())))
+
+
+def _clock() -> int:
+    return int(monotonic() * 1000)

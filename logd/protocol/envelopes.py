@@ -10,6 +10,7 @@ class RequestFrame(Struct, array_like=True, gc=False):
     id: Count
     wait_ms: Count  # how long the broker may hold the request while there is nothing to tell
     request: Operation
+    deadline: int | None = None  # by the clock of the broker's greeting
 
 
 class UnreadFrame(Struct, array_like=True):

@@ -1,6 +1,6 @@
 """The catalogue of errors. A class's name is its code on the wire, and its attributes travel with it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -22,9 +22,21 @@ class Conflict(Error):
 class Overloaded(Error):
     """A limit was reached or the disk is full. Nothing was stored; try again after `retry_after` seconds."""
 
-    def __init__(self, message: str, retry_after: float = 1.0) -> None:
+    def __init__(
+        self,
+        message: str,
+        retry_after: float = 1.0,
+        cause: str = "broker",
+        room: int = 0,
+        spared: Sequence[tuple[int, int, int]] = (),
+        wait: bool = False,
+    ) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+        self.cause = cause  # "backlog", "rate", "broker" or "client"
+        self.room = room  # how many of the records would have fitted, besides the spared ones
+        self.spared = list(spared)  # runs that the limit does not count: a partition, and two indexes into its part
+        self.wait = wait  # whether a client should keep trying until its timeout
 
 
 class Unavailable(Error):
@@ -53,9 +65,28 @@ class NotMember(Error):
     """The broker no longer counts this member in its group. Clients join again by themselves."""
 
 
+class Expired(Error):
+    """A request's deadline had passed by the broker's `clock`, so this copy of it was not started."""
+
+    def __init__(self, message: str, clock: int = 0) -> None:
+        super().__init__(message)
+        self.clock = clock
+
+
 CATALOGUE: dict[str, type[Error]] = {
     kind.__name__: kind
-    for kind in (Error, Invalid, NotFound, Conflict, Overloaded, Unavailable, RecordsGone, LayoutChanged, NotMember)
+    for kind in (
+        Error,
+        Invalid,
+        NotFound,
+        Conflict,
+        Overloaded,
+        Unavailable,
+        RecordsGone,
+        LayoutChanged,
+        NotMember,
+        Expired,
+    )
 }
 
 

@@ -32,9 +32,9 @@ _DECODE_RESULT: Final = {operation: msgspec.msgpack.Decoder(reply).decode for op
 _UNREADABLE: Final = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
-def pack_request(id: int, wait_ms: int, request: Request[Any]) -> bytes:
+def pack_request(id: int, wait_ms: int, request: Request[Any], deadline: int | None = None) -> bytes:
     try:
-        body = _encode((id, wait_ms, request))
+        body = _encode((id, wait_ms, request, deadline))
     except (TypeError, OverflowError, UnicodeEncodeError) as error:
         raise Invalid(f"An argument cannot be sent to the broker: {error}.") from None
     return _framed(body)

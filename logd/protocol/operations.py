@@ -5,7 +5,16 @@ from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from logd.protocol.positions import START, Position
-from logd.protocol.results import DeadLetter, GroupInfo, GroupSettings, Plan, TopicInfo, TopicSettings, WhenFull
+from logd.protocol.results import (
+    DeadLetter,
+    GroupInfo,
+    GroupSettings,
+    Plan,
+    RateLimit,
+    TopicInfo,
+    TopicSettings,
+    WhenFull,
+)
 from segments.record import MAX_TIME
 from segments.span import EARLIEST, LATEST, Span
 
@@ -26,8 +35,13 @@ class Request(Struct, Generic[R], tag_field="op", omit_defaults=True):
     repeatable: ClassVar[bool] = True  # whether a client that got no reply may send it again
 
 
-class Hello(Request[str]):
-    """The first request of a connection. The reply is the broker's release."""
+class Greeting(Struct):
+    release: str
+    clock: int  # the one that deadlines go by, in milliseconds from no particular time
+
+
+class Hello(Request[Greeting]):
+    """The first request of a connection."""
 
     version: int
     client: Name
@@ -75,6 +89,7 @@ class Append(Request[list[Placed]]):
     producer: int
     parts: list[Part]
     compact: bool = False
+    again: bool = False  # an earlier copy may still be on its way. If this one is refused, so is the producer
 
 
 class Cursor(Struct, array_like=True):
@@ -432,6 +447,25 @@ class EndDead(DeadChoice[int]):
     dry_run: bool = False
 
 
+class SetLimit(Request[RateLimit]):
+    """Set both rates of a tenant or, with no tenant, of each client that has no limit of its own."""
+
+    tenant: Name | None = None
+    records: int | None = None
+    bytes: int | None = None
+
+
+class DeleteLimit(Request[None]):
+    """Delete a tenant's limit, or the default."""
+
+    repeatable = False
+    tenant: Name | None = None
+
+
+class DescribeLimits(Request[list[RateLimit]]):
+    """Every limit, with the default first."""
+
+
 Operation = (
     Hello
     | OpenTopic
@@ -460,6 +494,9 @@ Operation = (
     | Report
     | ListDead
     | EndDead
+    | SetLimit
+    | DeleteLimit
+    | DescribeLimits
 )
 
 REPLIES: dict[type, Any] = {operation: get_args(operation.__orig_bases__[0])[0] for operation in get_args(Operation)}

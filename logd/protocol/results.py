@@ -106,6 +106,34 @@ class GroupSettings(Struct, frozen=True):
     max_age_ms: int | None = None
     when_full: WhenFull = "reject"
 
+    @property
+    def limited(self) -> bool:
+        return self.max_backlog is not None or self.max_age_ms is not None
+
+
+class Pressure(Struct, frozen=True):
+    """Whether a group keeps up. A figure is None where it does not apply, or has yet to be measured."""
+
+    backlog: int = 0
+    counted: int = 0  # towards its limits: the backlog without what it is catching up on
+    oldest_seconds: float | None = None
+    arrival_rate: float | None = None  # records a second
+    service_rate: float | None = None
+    p50_seconds: float | None = None  # of its jobs
+    p99_seconds: float | None = None
+    drain_seconds: float | None = None
+    full_seconds: float | None = None  # until it reaches a limit; 0 if it has
+    workers: int = 0  # the jobs that can run at once, or the members that have a partition
+    workers_needed: int | None = None  # to keep up with what arrives
+
+
+class RateLimit(Struct, frozen=True):
+    """What a tenant may append in a second. None is no limit."""
+
+    tenant: str | None  # None for each client that has no limit of its own
+    records: int | None = None
+    bytes: int | None = None
+
 
 class JobsInfo(Struct, frozen=True):
     """A work group's jobs, by what they are doing."""
@@ -166,6 +194,7 @@ class GroupInfo(Struct, frozen=True):
     database: bool = False  # whether its offsets are kept in a database, and those here are a copy
     settings: GroupSettings = GroupSettings()
     jobs: JobsInfo | None = None  # of a work group that has its topic
+    pressure: Pressure = Pressure()
 
     @property
     def lag(self) -> int:

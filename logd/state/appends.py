@@ -6,6 +6,7 @@ from typing import Final
 from logd.protocol import operations as op
 from logd.protocol.errors import Conflict, Invalid, LayoutChanged, Overloaded
 from logd.protocol.units import format_size
+from logd.state.admission import limits, tenants
 from logd.state.entries import Appended, Forgot
 from logd.state.jobs.ids import id_of
 from logd.state.model import Known, Sent, Topic
@@ -19,6 +20,7 @@ PRODUCER_AGE: Final = 24 * 3_600_000
 ID_AGE: Final = 7 * 24 * 3_600_000
 MAX_DELAYED: Final = 3_000_000
 _SMALL: Final = 4096
+_MAX_BARRED: Final = 10_000
 
 
 def append(context: Context, request: op.Append) -> list[op.Placed]:
@@ -36,18 +38,16 @@ def append(context: Context, request: op.Append) -> list[op.Placed]:
     moved = request.partitions != settings.partitions or request.max_record_size != settings.max_record_size
     if moved or request.compact != settings.compact:
         raise LayoutChanged("The topic's settings have changed. Open it again.")
-    if shard.room <= 0:
-        raise Overloaded(
-            "The broker's disk is nearly full, so nothing was stored. Free some space, delete a topic or "
-            "shorten its retention: appends resume by themselves.",
-            retry_after=5.0,
-        )
-    if topic.work_groups and any(each and (each.delay or each.not_before) for part in parts for each in part.terms):
-        _refuse_more_delayed(shard, topic)
+    try:
+        checked = _admit(context, topic, request, retries)
+    except Overloaded:
+        if request.again:
+            _bar(shard, producer)
+        raise
     if len(parts) == 1 and len(parts[0].batches) < _SMALL:
         shard.small_append_at = context.now
     answers: list[op.Placed] = []
-    for index, batches in enumerate(_check(topic, parts)):
+    for index, batches in enumerate(checked):
         part, sent = parts[index], retries[index]
         answers.append(_store(context, topic, producer, part, batches) if sent is None else _recall(topic, part, sent))
     return answers
@@ -59,6 +59,39 @@ def forget(shard: Shard, topic: Topic, now: int) -> None:
     ids = sum(1 for _ in takewhile(lambda known: known.arrival < now - ID_AGE, topic.ids.values()))
     if producers or ids:
         shard.record(Forgot(topic.name, producers, ids))
+
+
+def _admit(context: Context, topic: Topic, request: op.Append, retries: list[Sent | None]) -> list[list[Checked]]:
+    """Check the batches, and raise Overloaded unless all that are new may be stored."""
+    shard, parts = context.shard, request.parts
+    if shard.barred and request.producer in shard.barred:
+        raise Overloaded("A copy of this append was refused. Send it as a new producer.", 0.01, wait=True)
+    if shard.room <= 0:
+        raise Overloaded(
+            "The broker's disk is nearly full, so nothing was stored. Free some space, delete a topic or "
+            "shorten its retention: appends resume by themselves.",
+            retry_after=5.0,
+        )
+    if topic.work_groups and any(each and (each.delay or each.not_before) for part in parts for each in part.terms):
+        _refuse_more_delayed(shard, topic)
+    checked = _check(topic, parts)
+    if shard.state.limits or topic.limited_groups:
+        new = [(parts[index], checked[index]) for index, sent in enumerate(retries) if sent is None]
+        records = sum([batch.count for _, batches in new for batch in batches])
+        size = sum([len(part.batches) for part, _ in new])
+        bucket = tenants.afford(context, records, size)
+        limits.admit(context, topic, new)
+        if bucket:
+            bucket.records += records
+            bucket.bytes += size
+    return checked
+
+
+def _bar(shard: Shard, producer: int) -> None:
+    """This need not be durable, since a stray copy is on a connection, and that ends with the broker."""
+    shard.barred[producer] = None
+    if len(shard.barred) > _MAX_BARRED:
+        del shard.barred[next(iter(shard.barred))]
 
 
 def _find_retry(topic: Topic, producer: int, part: op.Part) -> Sent | None:

@@ -7,9 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 from pyroaring import BitMap64
 
-from logd.protocol.results import GroupSettings, TopicSettings
+from logd.protocol.results import GroupSettings, RateLimit, TopicSettings
 from logd.state.jobs.ids import id_of
 from logd.state.model import (
+    Allowance,
     Compacted,
     Group,
     Known,
@@ -123,7 +124,18 @@ class GroupCreated(GroupChange):
         state.groups[self.group] = Group(self.group, self.id, self.settings)
 
 
-class GroupSet(GroupChange):
+class Rearranged(GroupChange):
+    """A change that may alter which topics a group's limits hold back."""
+
+    def apply(self, state: State) -> None:
+        group = state.groups[self.group]
+        _lift_limits(state, group)
+        super().apply(state)
+        for topic in group.topics if group.settings.limited else ():
+            state.topics[topic].limited_groups.append(group.name)
+
+
+class GroupSet(Rearranged):
     settings: GroupSettings
 
     def change(self, group: Group) -> None:
@@ -132,20 +144,22 @@ class GroupSet(GroupChange):
 
 class GroupDeleted(GroupChange):
     def apply(self, state: State) -> None:
-        del state.groups[self.group]
+        _lift_limits(state, state.groups.pop(self.group))
 
 
-class Subscribed(GroupChange):
+class Subscribed(Rearranged):
     """The group starts on a topic, or on the partitions that were added to it."""
 
     topic: str
     offsets: list[int]
 
     def change(self, group: Group) -> None:
+        if self.topic not in group.progress:
+            group.excuse(self.topic)
         group.progress.setdefault(self.topic, []).extend(Progress(each, origin=each) for each in self.offsets)
 
 
-class Unsubscribed(GroupChange):
+class Unsubscribed(Rearranged):
     topic: str
 
     def change(self, group: Group) -> None:
@@ -207,7 +221,10 @@ class Moved(GroupChange):
         group.replay = self.replay or group.replay
         group.replay_cancelled = self.cancels or (group.replay_cancelled and not self.replay)
         for topic, partition, progress in self.moves:
+            group.excuse(topic, group.progress[topic][partition].offset - progress.offset)
             group.progress[topic][partition] = progress
+        for topic in group.progress if self.replay else ():
+            group.excuse(topic)
 
 
 class Committed(Change):
@@ -232,7 +249,7 @@ class Committed(Change):
             group.poison.pop((self.topic, self.partition), None)
 
 
-class Employed(GroupChange):
+class Employed(Rearranged):
     """A work group gets its topic, or with None, loses it."""
 
     work: Work | None
@@ -246,6 +263,8 @@ class Employed(GroupChange):
 
     def change(self, group: Group) -> None:
         group.work = self.work
+        if self.work:
+            group.excuse(self.work.topic)
 
 
 class WorkChange(GroupChange):
@@ -279,6 +298,7 @@ class Buried(Finished):
     def change_work(self, group: Group, work: Work) -> None:
         super().change_work(group, work)
         work.dead.add(self.letter)
+        work.buried += len(self.ids)
 
 
 class Tried(WorkChange):
@@ -299,7 +319,9 @@ class Reopened(WorkChange):
 
     def change_work(self, group: Group, work: Work) -> None:
         work.unfinished |= self.ids
+        group.excuse(work.topic, len(self.ids))
         if self.replay:
+            group.excuse(work.topic)
             work.replaying |= self.ids
             group.replay, group.replay_cancelled = self.replay, False
         if self.cancels:
@@ -317,6 +339,33 @@ class Exhumed(WorkChange):
         work.dead.difference_update(self.ids)
         if self.retry:
             work.unfinished |= self.ids
+            group.excuse(work.topic, len(self.ids))
+
+
+class Excused(Change):
+    """A group has come closer to catching up."""
+
+    group: str
+    topic: str
+    allowance: Allowance
+
+    def apply(self, state: State) -> None:
+        allowances = state.groups[self.group].allowances
+        if self.allowance.records:
+            allowances[self.topic] = self.allowance
+        else:
+            del allowances[self.topic]
+
+
+class Limited(Change):
+    tenant: str
+    limit: RateLimit | None
+
+    def apply(self, state: State) -> None:
+        if self.limit:
+            state.limits[self.tenant] = self.limit
+        else:
+            del state.limits[self.tenant]
 
 
 Entry = (
@@ -342,7 +391,14 @@ Entry = (
     | Tried
     | Reopened
     | Exhumed
+    | Excused
+    | Limited
 )
+
+
+def _lift_limits(state: State, group: Group) -> None:
+    for topic in group.topics if group.settings.limited else ():
+        state.topics[topic].limited_groups.remove(group.name)
 
 
 def _forget_oldest(memory: dict[Any, Any], keep: int) -> None:

@@ -11,6 +11,7 @@ from logd.protocol.names import check_name
 from logd.protocol.positions import Position
 from logd.protocol.results import GroupInfo, GroupSettings, MemberInfo, PoisonInfo, ProgressInfo, ReplayInfo
 from logd.protocol.units import count_of
+from logd.state.admission.gauge import gauge_of, watch
 from logd.state.entries import GroupCreated, GroupDeleted, GroupSet, Subscribed, Unsubscribed
 from logd.state.group_settings import changed, refuse_other_kind
 from logd.state.jobs import queues
@@ -50,6 +51,7 @@ def add_group(context: Context, name: str, offsets: dict[str, list[int]], settin
     shard.record(GroupCreated(name, uuid4().hex, settings))
     for topic, each in offsets.items():
         _subscribe(shard, shard.state.groups[name], shard.state.topics[topic], each)
+    watch(context, shard.state.groups[name])
     logger.info('Created %sgroup "%s" for %s.', "work " if settings.work else "", name, context.client)
     return shard.state.groups[name]
 
@@ -109,17 +111,18 @@ def delete_group(context: Context, request: op.DeleteGroup) -> None:
     if not request.dry_run:
         queues.dismiss(context.shard, group)
         context.shard.record(GroupDeleted(group.name))
+        context.shard.gauges.pop(group.name, None)
         logger.info('Deleted group "%s" for %s.', group.name, context.client)
 
 
 def describe_groups(context: Context, request: op.DescribeGroups) -> list[GroupInfo]:
     state = context.shard.state
     names = sorted(state.groups) if request.group is None else [request.group]
-    return [describe(context, state.group(name)) for name in names]
+    return [describe(context, state.group(name), may_read=True) for name in names]
 
 
-def describe(context: Context, group: Group) -> GroupInfo:
-    shard = context.shard
+def describe(context: Context, group: Group, may_read: bool = False) -> GroupInfo:
+    shard, pressure = context.shard, gauge_of(context, group).describe(context, may_read)
     members = [MemberInfo(id, member.client, member.topics) for id, member in group.members.items()]
     partitions = [
         _describe_progress(topic, partition, progress, group.poison_in(topic, partition.number))
@@ -139,6 +142,7 @@ def describe(context: Context, group: Group) -> GroupInfo:
         group.database,
         group.settings,
         queues.describe_jobs(queues.queue_of(context, group), context.now) if group.work else None,
+        pressure,
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from logd.protocol import operations as op
 from logd.state import appends, clearing, groups, members, moves, reads, topics
+from logd.state.admission import tenants
 from logd.state.jobs import dead, workers
 from logd.state.shard import Context
 
@@ -35,4 +36,7 @@ HANDLERS: dict[type, Callable[[Context, Any], object]] = {
     op.Replay: moves.replay,
     op.CancelReplay: moves.cancel_replay,
     op.Clear: clearing.clear,
+    op.SetLimit: tenants.set_limit,
+    op.DeleteLimit: tenants.delete_limit,
+    op.DescribeLimits: tenants.describe_limits,
 }

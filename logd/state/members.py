@@ -7,6 +7,7 @@ from logd.protocol.errors import Conflict, Invalid, NotMember
 from logd.protocol.names import check_name
 from logd.protocol.results import GroupSettings
 from logd.state import mirror
+from logd.state.admission.gauge import watch
 from logd.state.assignment import handed_over, rebalance
 from logd.state.entries import Committed, Joined, Left, Moved, Poisoned
 from logd.state.groups import start_group
@@ -30,6 +31,7 @@ def join(context: Context, request: op.Join) -> op.Assignment:
     if group.members.get(id) != member:
         shard.record(Joined(name, id, member, request.program))
         rebalance(shard, group)
+        watch(context, group)
         logger.info('%s joined group "%s" as member %s.', context.client, name, id)
     return _assignment(shard, group, id)
 

@@ -6,7 +6,7 @@ from pyroaring import BitMap64
 from logd.protocol.errors import NotFound, did_you_mean
 from logd.protocol.names import check_name
 from logd.protocol.operations import Skip
-from logd.protocol.results import GroupSettings, TopicSettings
+from logd.protocol.results import GroupSettings, RateLimit, TopicSettings
 from segments.span import EARLIEST, LATEST
 
 
@@ -45,6 +45,7 @@ class Topic(Struct):
     ids: dict[bytes, Known] = {}  # the oldest first
     compacted: dict[int, Compacted] = {}  # by partition
     work_groups: list[str] = []
+    limited_groups: list[str] = []
 
 
 class Window(Struct, frozen=True, array_like=True):
@@ -130,6 +131,14 @@ class Work(Struct):
     dead: BitMap64 = field(default_factory=BitMap64)
     tries: dict[int, Try] = {}
     last_error: str | None = None
+    buried: int = 0  # in all
+
+
+class Allowance(Struct, frozen=True, array_like=True):
+    """The backlog that a group is catching up on in a topic. It falls to the real one whenever that is lower."""
+
+    records: int
+    since: int = LATEST  # when the backlog was last no larger, or it was raised. LATEST until the broker has looked
 
 
 class Group(Struct):
@@ -146,6 +155,13 @@ class Group(Struct):
     database: bool = False  # whether a database has its offsets, of which `progress` is then a copy
     on_replay: bool = False  # whether the last member to join could clear that database
     poison: dict[tuple[str, int], Poison] = {}  # the latest of each partition
+    allowances: dict[str, Allowance] = {}  # by topic
+
+    def excuse(self, topic: str, records: int = LATEST) -> None:
+        """Keep more of the backlog from counting towards the limits: by default, all that there is."""
+        old = self.allowances.get(topic, Allowance(0))
+        if records > 0:
+            self.allowances[topic] = Allowance(min(old.records + records, LATEST))
 
     def poison_in(self, topic: str, partition: int) -> Poison | None:
         """The record that a loop last raised on, unless the group has got past it."""
@@ -168,6 +184,7 @@ class State(Struct):
     topics: dict[str, Topic] = {}
     groups: dict[str, Group] = {}
     epoch: int = 0  # the highest given out, so that not even a group of the same name meets one twice
+    limits: dict[str, RateLimit] = {}  # by tenant, with the default under the empty name
 
     def topic(self, name: str) -> Topic:
         if name not in self.topics:

@@ -10,6 +10,7 @@ from logd.protocol.positions import START, Position
 from logd.protocol.results import GroupInfo, GroupSettings, Move, Plan
 from logd.protocol.units import count_of, format_time
 from logd.state import clearing, mirror
+from logd.state.admission.gauge import watch
 from logd.state.assignment import handed_over
 from logd.state.entries import Moved
 from logd.state.groups import add_group, describe, instant
@@ -36,6 +37,7 @@ def seek(context: Context, request: op.Seek) -> Plan:
         )
     plan = Plan(group.name, False, len(group.members), since, None, moves)
     if not request.dry_run:
+        watch(context, group, afresh=True)
         logger.info('%s moved group "%s": %d again, %d skipped.', context.client, group.name, plan.again, plan.skipped)
     return plan
 

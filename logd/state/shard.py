@@ -14,6 +14,8 @@ from segments.partition import Partition
 from segments.store import Store
 
 if TYPE_CHECKING:
+    from logd.state.admission.gauge import Gauge
+    from logd.state.admission.tenants import Bucket
     from logd.state.jobs.queue import Queue
 
 T = TypeVar("T")
@@ -46,6 +48,9 @@ class Shard:
         self.state = State()
         self.store = Store(disk, self, **options)
         self.queues: dict[str, Queue] = {}  # by group; made from the state and the log when first needed
+        self.gauges: dict[str, Gauge] = {}  # likewise
+        self.buckets: dict[str, Bucket] = {}  # by tenant
+        self.barred: dict[int, None] = {}  # producers whose stray copies of an append must not be stored
         self.changed: set[Subject] = set()  # since the broker last looked
         self.room = 0  # the bytes that appends may take, as the broker last measured it
         self.small_append_at = 0  # when a client last waited for little more than a sync

@@ -9,6 +9,7 @@ from logd.protocol.errors import Conflict, Invalid
 from logd.protocol.names import check_name
 from logd.protocol.results import MAX_RECORD_SIZE, PartitionInfo, TopicInfo, TopicSettings
 from logd.protocol.units import format_duration, format_size
+from logd.state.admission.gauge import watch
 from logd.state.assignment import rebalance
 from logd.state.entries import TopicDeleted, TopicSet
 from logd.state.groups import unsubscribe
@@ -38,7 +39,7 @@ def create_topic(context: Context, request: op.CreateTopic) -> TopicInfo:
     shard, name = context.shard, check_name("topic", request.topic)
     topic = shard.state.topics.get(name)
     if topic is None:
-        _set(shard, TopicSet(name, uuid4().hex, _changed(TopicSettings(), request)), "Created")
+        _set(context, TopicSet(name, uuid4().hex, _changed(TopicSettings(), request)), "Created")
     else:
         wanted = _changed(topic.settings, request)
         if differences := [each for each in _SETTINGS if getattr(wanted, each) != getattr(topic.settings, each)]:
@@ -66,7 +67,7 @@ def set_topic(context: Context, request: op.SetTopic) -> TopicInfo:
     if request.dry_run:
         return replace(_describe(context.shard, topic), settings=settings)
     if settings != topic.settings:
-        _set(context.shard, TopicSet(topic.name, topic.id, settings), "Changed")
+        _set(context, TopicSet(topic.name, topic.id, settings), "Changed")
     return _describe(context.shard, topic)
 
 
@@ -87,12 +88,14 @@ def describe_topics(context: Context, request: op.DescribeTopics) -> list[TopicI
     return [_describe(context.shard, state.topic(name)) for name in names]
 
 
-def _set(shard: Shard, entry: TopicSet, verb: str) -> None:
+def _set(context: Context, entry: TopicSet, verb: str) -> None:
+    shard = context.shard
     shard.record(entry)
     told = [*list(_SETTINGS)[:3], *(["compact"] if entry.settings.compact else [])]
     logger.info('%s topic "%s" (%s).', verb, entry.topic, _in_words(entry.settings, told))
     for group in shard.state.groups.values():
         rebalance(shard, group)
+        watch(context, group)
 
 
 def _changed(settings: TopicSettings, request: op.TopicChange) -> TopicSettings:

@@ -9,6 +9,7 @@ import sys
 from contextlib import suppress
 
 from click.testing import CliRunner
+from msgspec.structs import replace
 
 from logd.cli import main
 from tests.processes import until
@@ -25,6 +26,11 @@ def run(*arguments, input=None, code=0):
 
 def objects(*arguments, **options):
     return [json.loads(line) for line in run(*arguments, "--json", **options).stdout_bytes.splitlines()]
+
+
+def without_gauges(info):
+    """A group as it stays while only time passes."""
+    return replace(info, pressure=None)
 
 
 def values(log, topic):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.cli.running import fill, objects, run
+from tests.cli.running import fill, objects, run, without_gauges
 
 
 def test_a_topic_has_the_settings_that_it_was_given(topic):
@@ -38,13 +38,13 @@ def test_what_deletes_or_skips_says_so_and_needs_consent(log, topic, group, comm
     fill(log, topic, 3)
     log.create_topic(f"{topic}-other", partitions=1)
     log.create_group(group, topic=topic)
-    arguments, before = command.format(topic=topic, group=group).split(), (log.topics(), log.groups())
+    arguments, before = command.format(topic=topic, group=group).split(), everything(log)
     refusal = run(*arguments, input="y\n", code=1).stderr
     assert warning in refusal and "--yes" in refusal
     assert warning in run(*arguments, "--dry-run", "--yes").stderr
-    assert (log.topics(), log.groups()) == before
+    assert everything(log) == before
     assert len(objects(*arguments, "--yes")) == 1
-    assert (log.topics(), log.groups()) != before
+    assert everything(log) != before
 
 
 def test_a_group_starts_where_it_is_told_and_seeks_back_without_asking(log, topic, group):
@@ -54,3 +54,7 @@ def test_a_group_starts_where_it_is_told_and_seeks_back_without_asking(log, topi
     run("group", "seek", group, "--to", -2)
     assert [group, "stream", topic, "0", "2", "0", "-"] in map(str.split, run("group", "list").stdout.splitlines())
     assert run("consume", topic, "--group", group).stdout == "1\n2\n"
+
+
+def everything(log):
+    return log.topics(), [without_gauges(each) for each in log.groups()]

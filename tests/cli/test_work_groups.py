@@ -7,7 +7,7 @@ from msgspec.structs import replace
 import logd
 from logd.cli.group_facts import describe, show_group_json
 from logd.protocol.results import GroupSettings
-from tests.cli.running import fill, objects, run
+from tests.cli.running import fill, objects, run, without_gauges
 
 
 @pytest.fixture
@@ -78,21 +78,21 @@ def test_changing_where_asks_only_if_it_may_leave_records_out(log, topic, group,
 )
 def test_what_drops_or_reruns_jobs_says_so_and_needs_consent(log, worked, topic, group, command, warning):
     log.create_topic(f"{topic}-other")
-    arguments, before = command.format(topic=topic, group=group).split(), log.group(group)
+    arguments, before = command.format(topic=topic, group=group).split(), without_gauges(log.group(group))
     refusal = run(*arguments, code=1).stderr
     assert warning in refusal and "--yes" in refusal
     assert warning in run(*arguments, "--dry-run").stderr
-    assert log.group(group) == before
+    assert without_gauges(log.group(group)) == before
     run(*arguments, "--yes")
     assert before not in log.groups()
 
 
 @pytest.mark.parametrize("command", ["consume {topic}", "consume {topic} --dry-run", "replay --from 0 --print"])
 def test_printing_as_a_work_group_is_refused_before_anything_changes(log, worked, topic, group, command):
-    before = log.group(group)
+    before = without_gauges(log.group(group))
     result = run(*command.format(topic=topic).split(), "--group", group, "--yes", code=1)
     assert result.stderr.startswith("Error:") and f"logd work {topic} --group {group}" in result.stderr
-    assert log.group(group) == before
+    assert without_gauges(log.group(group)) == before
 
 
 def test_a_work_group_shows_its_jobs_and_dead_letters(worked, topic, group):

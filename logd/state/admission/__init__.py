@@ -1,0 +1,1 @@
+"""Backpressure: how far behind each group is, and which appends the broker takes."""
