@@ -152,6 +152,16 @@ def append(
     result = Appended(topic, producer.stored - producer.duplicates, producer.duplicates)
     repeats = f" Left out {result.duplicates:,} whose id it already had." if result.duplicates else ""
     say(f'Appended {count_of(result.appended, "record")} to "{topic}".{repeats}')
+    if id_field and producer.stored > info.settings.id_window:
+        say(
+            f'Topic "{topic}" remembers only its latest {info.settings.id_window:,} ids, so appending this input more '
+            f"than once stores records twice. To remember more: logd topic set {topic} --id-window N"
+        )
+    if load.moved:
+        say(
+            f"{count_of(load.moved, 'record')} went to another partition. Each key's order is kept. "
+            "For the same partitions and offsets, copy to a new topic that you have created with as many --partitions."
+        )
     if as_json:
         show_json(result)
 

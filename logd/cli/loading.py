@@ -9,6 +9,7 @@ from logd.cli.source import BadLine, Source
 from logd.client.producer import Producer
 from logd.client.terms import When
 from logd.protocol.errors import Error, Invalid, Overloaded
+from logd.protocol.partitioner import partition_of
 from logd.protocol.units import count_of
 
 Terms = tuple[str | None, When | None, When | None]  # every record's priority, delay and expiry
@@ -24,6 +25,7 @@ class Load:
         self._bar = bar
         self._unconfirmed: list[int] = []  # the first line of each record from the `_confirmed`th on
         self._confirmed = 0
+        self.moved = 0  # copied records that went to another partition
         self._last = source.from_line - 1  # the last line of the latest record
 
     def run(self, entries: Iterator[Entry], with_ids: bool) -> None:
@@ -57,7 +59,7 @@ class Load:
                     headers=entry.headers,
                     time=entry.time,
                     id=entry.id,
-                    partition=None if entry.partition is None else entry.partition % self._partitions,
+                    partition=None if entry.partition is None else self._place(entry.partition, entry.key),
                     priority=priority,
                     delay=delay,
                     expires=expires,
@@ -69,6 +71,12 @@ class Load:
                 self._forget_confirmed()
                 self._bar.update(position, count_of(self._confirmed, "record"))
 
+    def _place(self, partition: int, key: bytes | None) -> int | None:
+        """A copied record keeps its partition if it can. One with a key goes where that takes it."""
+        here = partition % self._partitions if key is None else int(partition_of(key, self._partitions))
+        self.moved += here != partition
+        return here if key is None else None
+
     def _forget_confirmed(self) -> None:
         stored = self._producer.stored
         del self._unconfirmed[: stored - self._confirmed]
@@ -77,9 +85,14 @@ class Load:
     def _stored_before(self, line: int) -> str:
         if not self._producer.stored:
             return "No record was stored."
-        return f"Stored {count_of(self._producer.stored, 'record')}, from {_lines(self._source.from_line, line - 1)}."
+        known, lines = self._producer.duplicates, _lines(self._source.from_line, line - 1)
+        stored = f"Stored {count_of(self._producer.stored - known, 'record')}, from {lines}."
+        return f"{stored} Left out {known:,} whose id the topic already had." if known else stored
 
     def _how_to_pass(self, bad: BadLine) -> str:
+        if not self._producer.stored and self._source.from_line == 1:
+            skip = "" if bad.last is None else f", or skip the line with --from-line {bad.last + 1}"
+            return f"No record was stored.\nCorrect the file or the options, and run the command again{skip}."
         if bad.last is not None:
             advice = f"add --from-line {bad.number}, or skip it with --from-line {bad.last + 1}"
             return f"{self._stored_before(bad.number)}\nTo go on, correct it and {advice}."

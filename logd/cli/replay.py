@@ -82,12 +82,17 @@ def replay(
         if printing and (losses := rivalry(known)) and not dry_run:
             agreed(*losses, yes=yes, dry_run=False)
         ask = partial(log.replay, group, start, until, topic=topic, partition=partition, tz=tz)
-        if known and known.database:
-            agreed(*_clearing(ask(dry_run=True)), yes=yes or dry_run, dry_run=False)
-        if known and known.settings.work:
-            agreed(*reruns(ask(dry_run=True)), yes=yes or dry_run, dry_run=False)
-        plan = ask(dry_run=dry_run)
-        say(*moves_table(plan, "TO REPLAY"), _summary(plan, dry_run), *_remarks(log, plan))
+        if known and (known.database or known.settings.work):
+            plan = ask(dry_run=True)
+            say(*moves_table(plan, "TO REPLAY"), *_remarks(log, plan))
+            agreed(*(_clearing if known.database else reruns)(plan), yes=yes or dry_run, dry_run=False)
+            plan = plan if dry_run else ask()
+            say(_summary(plan, dry_run))
+        else:
+            plan = ask(dry_run=dry_run)
+            say(*moves_table(plan, "TO REPLAY"), _summary(plan, dry_run), *_remarks(log, plan))
+        if plan.members and not (known and known.settings.work):
+            say("Running members also get again whatever of the range they have in hand, which is not counted here.")
         if known and known.replay:
             say("This takes the place of the replay that was running.")
         if as_json and (dry_run or not printing):
@@ -121,12 +126,13 @@ def _summary(plan: Plan, dry_run: bool) -> str:
         return f'Group "{plan.group}" is new: it {created} on "{plan.moves[0].topic}", and {will} receive {count}.'
     if not plan.again and not plan.clears:
         within = time_range(plan.since, plan.until) or "that is kept in that range"
-        return f'There is nothing to replay: group "{plan.group}" has processed no record {within}.'
+        none = f'"{plan.group}" has processed no record {within}'
+        return f"So far, group {none}." if plan.members else f"There is nothing to replay: group {none}."
     return f'Group "{plan.group}" {will} again receive {records}.'
 
 
 def _remarks(log: Client, plan: Plan) -> Iterator[str]:
-    for topic in sorted({move.topic for move in plan.moves if move.again}):
+    for topic in sorted({move.topic for move in plan.moves}):
         with suppress(RecordsGone):  # the members report damage when they reach it
             yield from changes(topic, log.replay_formats(plan, topic), sampled=plan.again > SAMPLED_ABOVE)
         if log.topic(topic).settings.compact:
@@ -160,6 +166,8 @@ def _wait(log: Client, plan: Plan) -> None:
                 now = log.group(plan.group)
     except KeyboardInterrupt:
         raise Error(f"Stopped waiting. The replay goes on; to see it: logd group show {plan.group}") from None
+    if gone := {move.topic for move in plan.moves} - set(now.topics):
+        raise Error(f'Group "{plan.group}" no longer reads "{min(gone)}", so its replay ended early.')
     if now.replay_cancelled:
         raise Error(f'The replay of group "{plan.group}" was cancelled before its end.')
     say(f'Group "{plan.group}" has nothing left to replay.')

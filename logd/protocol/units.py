@@ -81,6 +81,8 @@ def to_timestamp(time: object) -> int:
 
 def format_duration(milliseconds: int) -> str:
     """In the largest unit, up to days, that gives a whole number."""
+    if not milliseconds:
+        return "0s"
     unit = next(unit for unit, factor in _DURATIONS.items() if unit != "w" and milliseconds % factor == 0)
     return f"{milliseconds // _DURATIONS[unit]}{unit}"
 

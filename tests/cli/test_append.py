@@ -253,3 +253,23 @@ def test_the_locale_does_not_change_the_bytes(start, topic, tmp_path):
     (tmp_path / "lines").write_bytes(CLEAN.encode())
     finish(start("append", topic, "lines", "--key-field", "account", env=plain))
     assert finish(start("read", topic, "--key", "Íñigo", env=plain))[0] == CLEAN.encode()
+
+
+def test_more_ids_than_the_topic_remembers_are_told_of(log, topic):
+    log.create_topic(topic, id_window=3)
+    lines = "".join(f'{{"id": {number}}}\n' for number in range(4))
+    assert "--id-window" in run("append", topic, "--id-field", "id", input=lines).stderr
+
+
+def test_known_ids_do_not_count_as_stored_before_a_bad_line(topic):
+    for told in "Stored 2 records", "Stored 0 records, from lines 1 to 2. Left out 2":
+        assert told in run("append", topic, "--id-field", "id", input='{"id":1}\n{"id":2}\nbad\n', code=1).stderr
+
+
+@pytest.mark.parametrize("partitions", [1, 8])
+def test_a_copy_says_if_records_changed_partitions(log, topic, partitions):
+    log.create_topic(topic, partitions=partitions)
+    for key in range(20):
+        log.append(topic, key, key=key)
+    told = run("append", f"{topic}-copy", "--format", "envelope", input=run("read", topic, "--json").stdout).stderr
+    assert ("another partition" in told) == (partitions != 8)

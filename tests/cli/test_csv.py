@@ -239,3 +239,21 @@ def test_a_slow_pipes_rows_are_stored_at_once_and_a_signal_within_a_cell_says_wh
     process.send_signal(signal.SIGINT)
     process.wait(10)
     assert "To go on, add --from-line 5." in finish(process, 1)[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "stored"),
+    [
+        ("account,,\nana,Madrid,vip\nben,Rome,late\n", "--header-line 1 or --header-line 2", 0),
+        ("account,amount\nana,12\nTotal,12\nExported today\n", "Line 3 of standard input looks like totals", 1),
+    ],
+)
+def test_a_row_that_may_be_data_or_not_is_asked_about(log, topic, text, cause, stored):
+    assert cause in run("append", topic, "--format", "csv", input=text, code=1).stderr
+    assert log.topic(topic).records == stored
+
+
+def test_one_file_cannot_have_two_orders_of_day_and_month(topic):
+    text = "n,at\n1,15/04/2027\n2,04/16/2027\n"
+    failure = run("append", topic, "--format", "csv", "--time-field", "at", input=text, code=1).stderr
+    assert "Line 3" in failure and "order mdy, and an earlier date in the order dmy" in failure

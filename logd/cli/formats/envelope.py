@@ -80,7 +80,7 @@ def _entry(number: int, envelope: Envelope, rules: Rules) -> Entry:
     entry = Entry(number, number, value, key, _headers(envelope, rules.headers))
     if (time := envelope.time) is not None:
         entry.time = rules.times.read(time, "time")
-    if key is None and isinstance(partition := envelope.partition, int):
+    if isinstance(partition := envelope.partition, int):
         entry.partition = partition
     return entry
 

@@ -114,7 +114,10 @@ def _find_header(separator: str, rows: list[Row], fields: Sequence[str]) -> Layo
         wider = row.filled > widest and len(following.cells) > widest
         apart = row.first > rows[index - 1].last + 1 and following.first == row.last + 1
         named = row.has(fields)
-        if (named and not layout.header.has(fields)) or (wider and (apart or widest == 1) and (named or not fields)):
+        # One name and empty cells, above nothing but words, may be a header as well as a title.
+        padded = len(rows[index - 1].cells) >= row.filled
+        titled = widest == 1 and (named or not padded or any(each.datum for each in rows[index + 1 :]))
+        if (named and not layout.header.has(fields)) or (wider and (apart or titled) and (named or not fields)):
             layout = Layout(separator, rows[:index], row, rows[index + 1 :])
         elif (named or not fields) and (wider or (apart and index == 1 and row.filled == widest)):
             return layout._replace(rival=row)

@@ -37,6 +37,10 @@ def entries(source: Source, rules: Rules) -> Iterator[Entry]:
     held: tuple[int, int, list[str]] | None = None  # totals, unless another row follows
     while (cells := _next_row(rows, columns, held is not None)) is not None:
         if held is not None:
+            if len([cell for cell in cells if cell.strip()]) == 1:  # a footer
+                raise BadLine(
+                    held[0], "looks like totals, and not like data. If it is data, leave it as it is.", rows.last
+                )
             yield _entry(columns, held[0], held[1], held[2])
             held = None
         if _is_totals(cells) and rows.first > start:

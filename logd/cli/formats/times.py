@@ -36,6 +36,7 @@ class Times:
         self._zone: Final = zone
         self._unit: Final = unit
         self._order: Final = order
+        self._implied: str | None = None  # by a date that has only one reading
 
     def read(self, text: str, field: str) -> datetime:
         """Its error goes on from "Line 7 of march.csv"."""
@@ -60,15 +61,25 @@ class Times:
             return datetime.fromisoformat(text)
         clock = _CLOCK.search(text)
         if clock is None:
-            return datetime.fromisoformat(_day(text, self._order))
+            return datetime.fromisoformat(self._day(text))
         hours, rest, half, utc, offset = clock.groups()
         hour = int(hours)
         if half:
             if hour > 12:
                 raise ValueError
             hour = hour % 12 + (12 if half == "P" else 0)
-        day = _day(text[: clock.start()], self._order)
+        day = self._day(text[: clock.start()])
         return datetime.fromisoformat(f"{day}T{str(hour).zfill(2)}{rest}{offset or ('Z' if utc else '')}")
+
+    def _day(self, text: str) -> str:
+        day, implied = _day(text, self._order)
+        if implied is not None and implied != self._implied:
+            if self._implied is not None:
+                raise Invalid(
+                    f"is in the order {implied}, and an earlier date in the order {self._implied}. Use one order."
+                )
+            self._implied = implied
+        return day
 
     def _counted(self, text: str) -> datetime:
         if self._unit is None:
@@ -99,16 +110,16 @@ def _iso(text: str) -> datetime | None:
 
 
 @lru_cache(maxsize=4096)
-def _day(text: str, order: str | None) -> str:
-    """In ISO 8601."""
+def _day(text: str, order: str | None) -> tuple[str, str | None]:
+    """In ISO 8601, with its order if no other fits."""
     words = " ".join(re.findall(r"\d+|[^\d\s,./-]+", _LONG_MONTH.sub("", _FILLER.sub("", text))))
     if day := _fit(words, _IN_ANY_ORDER):
-        return day.isoformat()
+        return day.isoformat(), None
     readings = {name: day for name, layouts in DATE_ORDERS.items() if (day := _fit(words, layouts))}
     if not readings:
         raise ValueError
     if order in readings or (order is None and len(set(readings.values())) == 1):
-        return readings[order or next(iter(readings))].isoformat()
+        return readings[order or next(iter(readings))].isoformat(), next(iter(readings)) if len(readings) == 1 else None
     choices = " or ".join(f"--date-order {name} for {day.day} {day:%B %Y}" for name, day in readings.items())
     raise Invalid(f"is not in the order {order}. Use {choices}." if order else f"is ambiguous. Add {choices}.")
 

@@ -92,7 +92,8 @@ def already_open() -> Error:
 
 
 def failure(error: Exception) -> Error:
+    cause = str(error).split("LINE 1:")[0].strip().rstrip(".")  # PostgreSQL goes on to draw the statement
     return Error(
-        f"The database failed: {str(error).strip().rstrip('.')}. What it has not committed will come again, "
+        f"The database failed: {cause}. What it has not committed will come again, "
         "so mend the cause or connect again, and start the consumer again."
     )
