@@ -11,7 +11,10 @@ class Throttle:
         self._debt = self._time = 0.0
 
     def refused(self, size: int, now: float) -> float:
-        """The seconds for which the connection should not be read."""
+        """The seconds for which the connection should not be read.
+
+        It rests until it owes nothing: a few bursts of refusals delay fewer of others' requests than a trickle does.
+        """
         self._debt = max(self._debt - (now - self._time) * _PER_SECOND, 0) + 1 + size / _BYTES_OF_A_REFUSAL
-        self._debt, self._time = min(self._debt, _BURST + _LONGEST_REST * _PER_SECOND), now
-        return max(self._debt - _BURST, 0) / _PER_SECOND
+        self._debt, self._time = min(self._debt, _LONGEST_REST * _PER_SECOND), now
+        return self._debt / _PER_SECOND if self._debt > _BURST else 0.0

@@ -84,7 +84,7 @@ def test_what_drops_or_reruns_jobs_says_so_and_needs_consent(log, worked, topic,
     assert warning in run(*arguments, "--dry-run").stderr
     assert without_gauges(log.group(group)) == before
     run(*arguments, "--yes")
-    assert before not in log.groups()
+    assert before not in map(without_gauges, log.groups())
 
 
 @pytest.mark.parametrize("command", ["consume {topic}", "consume {topic} --dry-run", "replay --from 0 --print"])

@@ -9,7 +9,7 @@ from logd.state.entries import Limited
 from logd.state.shard import Context, Shard, logger
 
 _WORTH_SENDING = 0.1  # of a second's rate. Taking less of a large append would only multiply the requests
-_SHORTEST = 0.01
+_SHORTEST = 0.1  # so that a client which obeys is refused seldom
 
 
 class Bucket:
