@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from bench import command_line, databases, embedded, footprint, history, jobs
+from bench import command_line, databases, embedded, footprint, history, jobs, overload
 from bench.brokers.logd import Logd
 from bench.brokers.valkey import Valkey
 from bench.workloads import WORKLOADS, Workload
@@ -28,6 +28,7 @@ MEASURES = [
     jobs.an_urgent_job,
     jobs.delayed_jobs,
     jobs.a_stuck_key,
+    overload.appends_during_a_flood,
 ]
 
 

@@ -40,10 +40,10 @@ def appends_during_a_replay(folder: Path, scale: float) -> Iterator[Row]:
     with Logd(folder) as broker:
         broker.send("history", keys(int(2_000_000 * scale)), VALUE)
         latencies(broker, "live", int(20_000 * scale))  # and meanwhile the history is written out
-        yield "p99 of one append during a full-speed replay", *_disturbance(broker, scale, partial(_replaying, broker))
+        yield "p99 of one append during a full-speed replay", *disturbance(broker, scale, partial(_replaying, broker))
 
 
-def _disturbance(broker: Logd, scale: float, busy: Callable[[], AbstractContextManager[None]]) -> tuple[str, str]:
+def disturbance(broker: Logd, scale: float, busy: Callable[[], AbstractContextManager[None]]) -> tuple[str, str]:
     """The p99 of appends under some other work, against the idle one, in rounds that take turns."""
     rounds = []
     for _ in range(_ROUNDS):

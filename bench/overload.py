@@ -13,7 +13,7 @@ from pathlib import Path
 
 import logd
 from bench.brokers.logd import Logd
-from bench.footprint import Row, _disturbance
+from bench.footprint import Row, disturbance
 from bench.workloads import VALUE
 from logd.protocol import operations as op
 from logd.protocol.frames import VERSION, pack_request
@@ -39,7 +39,7 @@ def appends_during_a_flood(folder: Path, scale: float) -> Iterator[Row]:
             log.set_limit(_TENANT, records=_RATE)
         for name, flood in floods.items():
             what = f"p99 of one append while a tenant limited to {_RATE:,}/s floods with {name}"
-            yield what, *_disturbance(broker, scale, partial(_flooding, flood, broker.port))
+            yield what, *disturbance(broker, scale, partial(_flooding, flood, broker.port))
 
 
 @contextmanager

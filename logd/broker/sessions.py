@@ -11,11 +11,11 @@ from logd.state.shard import Shard
 RETURN_SECONDS = 3  # after a restart, for members to reconnect and go on where they were
 
 
-def drop_members(shard: Shard, has_ended: Callable[[str], bool]) -> None:
+def drop_members(shard: Shard, has_ended: Callable[[str], bool], now: int) -> None:
     """Before serving: members that are known not to return are not waited for."""
     for group in list(shard.state.groups.values()):
         for id in list(filter(has_ended, group.members)):
-            members.remove(shard, group.name, id, "its process ended", died_at=None)
+            members.remove(shard, group.name, id, "its process ended", now)
 
 
 @dataclass

@@ -4,7 +4,7 @@ import signal
 
 import click
 
-from logd.cli import append, consume, dead, demo, group, read, replay, serve, topic, work
+from logd.cli import append, consume, dead, demo, group, limit, read, replay, serve, topic, work
 from logd.cli.interrupts import handling
 from logd.cli.options import examples
 from logd.cli.output import say
@@ -43,6 +43,7 @@ class Program(click.Group):
         dead.dead,
         topic.topic,
         group.group,
+        limit.limit,
         demo.demo,
     ],
     epilog=examples(

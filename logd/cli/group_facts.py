@@ -9,6 +9,7 @@ from logd import GroupInfo
 from logd.cli.group_settings import in_words
 from logd.cli.output import as_text, excerpt, show_json, table, visible
 from logd.cli.plans import time_range
+from logd.cli.pressure import pressure_lines
 from logd.protocol.results import JobsInfo, PoisonInfo, ProgressInfo
 from logd.protocol.units import count_of
 
@@ -42,6 +43,8 @@ def describe(info: GroupInfo) -> Iterator[str]:
     if replay := info.replay:
         left = f"{replay.left:,} of {count_of(replay.total, 'offset')} left {time_range(replay.since, replay.until)}"
         yield f"replay: {left.rstrip()}, started {as_text(replay.started)}"
+    yield ""
+    yield from pressure_lines(info)
     yield ""
     rows = [(p.topic, p.partition, p.offset, p.end, p.lag, p.replaying, p.member) for p in info.partitions]
     if info.settings.work:

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import trio
 
+from logd.broker.broker import wall_clock
 from logd.broker.sessions import drop_members
 from logd.embedded.haste import Haste
 from logd.server import open_server
@@ -36,7 +37,7 @@ def serve(
 
         stop.add_done_callback(on_stop)
         shard = Shard(disk)
-        drop_members(shard, has_ended)
+        drop_members(shard, has_ended, wall_clock())
         async with trio.open_nursery() as nursery:
             nursery.start_soon(haste.run)
             if NO_THREADS_AT_EXIT:

@@ -204,6 +204,8 @@ class Left(GroupChange):
 
     def change(self, group: Group) -> None:
         del group.members[self.id]
+        if group.work:
+            group.work.hosted.pop(self.id, None)
 
 
 class Moved(GroupChange):
@@ -310,6 +312,14 @@ class Tried(WorkChange):
         work.last_error = self.error or work.last_error
 
 
+class Hosted(WorkChange):
+    member: str
+    ids: list[int]
+
+    def change_work(self, group: Group, work: Work) -> None:
+        work.hosted[self.member] = self.ids
+
+
 class Reopened(WorkChange):
     """Jobs are to run again, after a seek or as a replay."""
 
@@ -389,6 +399,7 @@ Entry = (
     | Finished
     | Buried
     | Tried
+    | Hosted
     | Reopened
     | Exhumed
     | Excused

@@ -11,6 +11,7 @@ from logd.state.admission.gauge import watch
 from logd.state.assignment import handed_over, rebalance
 from logd.state.entries import Committed, Joined, Left, Moved, Poisoned
 from logd.state.groups import start_group
+from logd.state.jobs.queues import lose_worker
 from logd.state.model import Group, Member, Poison, Progress
 from logd.state.shard import Context, Shard, Wait, logger
 
@@ -88,9 +89,8 @@ def remove(shard: Shard, name: str, id: str, reason: str, died_at: int | None) -
     group = shard.state.groups.get(name)
     if group and id in group.members:
         logger.info('%s, member %s, left group "%s": %s.', group.members[id].client, id, name, reason)
+        lose_worker(shard, group, id, died_at, reason)
         shard.record(Left(name, id))
-        if queue := shard.queues.get(name):
-            queue.lose(id, died_at, reason)
         rebalance(shard, group)
 
 

@@ -130,6 +130,7 @@ class Work(Struct):
     replaying: BitMap64 = field(default_factory=BitMap64)
     dead: BitMap64 = field(default_factory=BitMap64)
     tries: dict[int, Try] = {}
+    hosted: dict[str, list[int]] = {}  # the jobs of each worker that shares the broker's process, and so its crashes
     last_error: str | None = None
     buried: int = 0  # in all
 

@@ -229,3 +229,17 @@ def test_closing_the_client_ends_its_worker_with_an_error(shared_broker, log, to
     threading.Thread(target=close).start()
     with pytest.raises(logd.Error, match="closed"):
         client.work(topic, group=group, handler=lambda job: (started.set(), busy and closed.wait(30)))
+
+
+def test_a_job_that_crashes_the_process_which_hosts_the_broker_is_bounded_too(tmp_path):
+    url = f"file:{tmp_path / 'data'}"
+    with logd.connect(url) as log:
+        fill(log, "sms", range(50))
+        log.create_group("senders", topic="sms", work=True, attempts=3, backoff=0)
+    for _ in range(8):
+        with spawn("job.json() == 25 and os._exit(9)", False, url, "sms", "senders") as process:
+            process.communicate(timeout=30)
+        if not process.returncode:
+            break
+    with logd.connect(url) as log:
+        assert errors(log, "senders") == {25: (3, "Its worker died: its process ended.")}

@@ -9,7 +9,7 @@ from logd.state.entries import Employed
 from logd.state.jobs.ids import DEAD, count_in, first_offset, id_of
 from logd.state.jobs.ledger import Ledger
 from logd.state.jobs.queue import Queue
-from logd.state.jobs.window import MAX_JOBS
+from logd.state.jobs.window import MAX_JOBS, Worker
 from logd.state.model import Group, Topic, Work
 from logd.state.shard import Context, Shard
 
@@ -40,6 +40,17 @@ def queue_of(context: Context, group: Group, afresh: bool = False) -> Queue:
     if queue:
         queue.window.close()
     return shard.queues[group.name]
+
+
+def lose_worker(shard: Shard, group: Group, member: str, died_at: int | None, cause: str) -> None:
+    if group.work and member in group.work.hosted and died_at is not None:
+        queue = queue_of(Context(shard, died_at), group)
+        if member not in queue.workers:  # it died with the last broker
+            worker = queue.workers[member] = Worker()
+            for id in group.work.hosted[member]:
+                queue.claim(worker, id)
+    if group.name in shard.queues:
+        shard.queues[group.name].lose(member, died_at, cause)
 
 
 def describe_progress(shard: Shard, work: Work) -> list[ProgressInfo]:

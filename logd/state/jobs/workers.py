@@ -1,11 +1,14 @@
 """What a work group's members do: enlist, take jobs, and report on them."""
 
+import os
+
 from logd.protocol import operations as op
 from logd.protocol.errors import Conflict, NotFound, NotMember
 from logd.protocol.names import check_name
 from logd.protocol.results import GroupSettings
-from logd.state.entries import Joined
+from logd.state.entries import Hosted, Joined
 from logd.state.groups import add_group
+from logd.state.jobs.queue import Queue
 from logd.state.jobs.queues import employ, queue_of
 from logd.state.jobs.window import Worker
 from logd.state.model import Member
@@ -52,6 +55,7 @@ def take(context: Context, request: op.Take) -> op.Taken:
         taken.jobs = queue.take(context, worker)
     if taken.jobs:
         worker.turn, worker.given = request.turn, taken.jobs
+        _note_if_hosted(queue, request.member, [job[0] for job in taken.jobs])
     else:
         taken.idle = not (request.follow or queue.backlog or queue.intake.unsorted or queue.next_time() <= context.now)
         if context.patient and not taken.idle:
@@ -70,7 +74,17 @@ def report(context: Context, request: op.Report) -> None:
     for failure in request.failed:
         queue.fail(context, worker, failure)
     queue.release(worker, request.returned)
+    if request.failed or request.returned:
+        _note_if_hosted(queue, request.member, [])
     queue.ended += len(request.done)
     ended = len(request.done) + len(request.failed)
     queue.durations.extend((each, ended / len(request.seconds)) for each in request.seconds)
     context.shard.changed.add(("group", group.name))
+
+
+def _note_if_hosted(queue: Queue, member: str, new: list[int]) -> None:
+    """A job that crashes this process must be blamed for it by the next broker. Member ids begin with a process id."""
+    if member.startswith(f"{os.getpid()}-") and (worker := queue.workers.get(member)):
+        ledger, holder = queue.ledger, queue.window.holder
+        held = {id for id in ledger.work.hosted.get(member, ()) if holder(id) is worker}
+        ledger.shard.record(Hosted(ledger.group.name, member, [*held.union(new)]))
