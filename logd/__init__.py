@@ -48,3 +48,6 @@ __all__ = [
     "connect",
     "connect_async",
 ]
+
+for _error in Error, Invalid, NotFound, Conflict, Overloaded, Unavailable, RecordsGone, Retry, Reject:
+    _error.__module__ = __name__  # so that a traceback has the name by which to catch it

@@ -31,10 +31,10 @@ def verdict(info: GroupInfo) -> str:
         clauses.append(_rates(pressure.arrival_rate, pressure.service_rate))
     if pressure.full_seconds:
         clauses.append(f"full in {_time(pressure.full_seconds)}")
-    elif pressure.drain_seconds:
+    elif pressure.drain_seconds and not _poisoned(info):
         clauses.append(f"drained in {_time(pressure.drain_seconds)}")
     noun = "worker" if info.settings.work else "member"
-    if pressure.workers_needed and pressure.workers_needed > pressure.workers:
+    if pressure.backlog and pressure.workers_needed and pressure.workers_needed > pressure.workers:
         clauses.append(f"needs {count_of(pressure.workers_needed, noun)}, has {pressure.workers:,}")
         if not info.settings.work and pressure.workers_needed > len(info.partitions):
             clauses.append(f"its {count_of(len(info.partitions), 'partition')} cannot be shared among that many")
@@ -47,6 +47,8 @@ def _state(info: GroupInfo) -> str:
     pressure = info.pressure
     if pressure.full_seconds == 0:
         return "is full"
+    if places := _poisoned(info):
+        return f"is stuck at {', '.join(places[:3])}"
     if info.replay:
         return "is replaying"
     if not pressure.backlog:
@@ -56,6 +58,10 @@ def _state(info: GroupInfo) -> str:
     if pressure.drain_seconds:
         return "is catching up"
     return "is keeping up" if pressure.service_rate else "has a backlog"
+
+
+def _poisoned(info: GroupInfo) -> list[str]:
+    return [f"{each.partition}:{each.poison.offset}" for each in info.partitions if each.poison]
 
 
 def _falling_behind(info: GroupInfo) -> bool:

@@ -348,10 +348,9 @@ class Outbox:
             ticket.finish(None, copy(error))
         if not self._sealed[0].tickets:
             error = copy(error)
-            error.args = (
-                f"The producer stopped with {count_of(self.stored, 'record')} stored and the next {self.unsent:,} "
-                f"unconfirmed. {error}",
-            )
+            fate = "not stored" if isinstance(error, Overloaded) else "unconfirmed"
+            counts = f"{count_of(self.stored, 'record')} stored and the next {self.unsent:,} {fate}"
+            error.args = (f"The producer stopped with {counts}. {str(error).replace(', so nothing was stored', '')}",)
             self.open = self._bundle(self._turn)
             self.open.refusal = error
             self._sealed = self._sealed[:1]

@@ -119,6 +119,7 @@ class Try(Struct, frozen=True, array_like=True, gc=False):
     due: int = 0
     blamed: bool = False  # whether those deaths are among its attempts
     last_error: str | None = None  # set once it is to become a dead letter
+    error: str | None = None  # the start of the latest, for a job that may expire before its next attempt
 
 
 class Work(Struct):

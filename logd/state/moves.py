@@ -94,7 +94,7 @@ def replay(context: Context, request: op.Replay) -> Plan:
     _refuse_incomplete(places, spans, start)
     running = RunningReplay(asked, spans[0].since, spans[0].before, 0, context.now, context.now)
     if group.work:
-        moves, ids = jobs.plan_replay(context, group.work, places, spans, start == START)
+        moves, ids = jobs.plan_replay(context, group, group.work, places, spans, start == START)
         if not request.dry_run:
             jobs.begin_replay(context, group, ids, replace(running, total=len(ids)))
     else:

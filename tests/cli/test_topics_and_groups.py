@@ -57,4 +57,4 @@ def test_a_group_starts_where_it_is_told_and_seeks_back_without_asking(log, topi
 
 
 def everything(log):
-    return log.topics(), [without_gauges(each) for each in log.groups()]
+    return log.topics(), [without_gauges(each) for each in log.groups() if not each.jobs]

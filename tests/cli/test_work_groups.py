@@ -72,8 +72,8 @@ def test_changing_where_asks_only_if_it_may_leave_records_out(log, topic, group,
         ("group set {group} --topic {topic}-other", "2 unfinished jobs and 1 dead letter"),
         ("group set {group} --where key=a", "never run the jobs that do not match"),
         ("group seek {group} --to end", "never run 2 jobs"),
-        ("group seek {group} --to 0", "run 3 finished jobs again"),
-        ("replay --group {group} --from 0", "run 3 finished jobs again"),
+        ("group seek {group} --to 0", "run 2 finished jobs again"),
+        ("replay --group {group} --from 0", "run 2 finished jobs again"),
     ],
 )
 def test_what_drops_or_reruns_jobs_says_so_and_needs_consent(log, worked, topic, group, command, warning):

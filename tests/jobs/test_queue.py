@@ -245,3 +245,30 @@ def test_a_group_has_one_kind(virtual, client):
         client.set_group("stream", work=True)
     with pytest.raises(logd.Invalid, match="Only a work group"):
         client.set_group("stream", attempts=2)
+
+
+def test_jobs_expire_behind_their_key_and_before_a_retry_with_their_last_error(virtual, client):
+    client.set_group(GROUP, backoff="1h")
+    for number in range(3):
+        client.append(TOPIC, number, key="ana", expires="1m" if number else "2m")
+    hand = Hand(virtual)
+    hand.take()
+    hand.fail(0)
+    later(virtual, 61)
+    assert dead(client) == [(1, 0), (2, 0)]
+    later(virtual, 61)
+    assert client.dead_letters(GROUP)[-1].error.endswith("Its last error: It failed.")
+
+
+def test_a_replay_runs_expired_jobs_and_leaves_dead_ones_to_their_letters(virtual, client):
+    for number in range(3):
+        client.append(TOPIC, number, expires="1m")
+    hand = Hand(virtual, 9)
+    hand.take()
+    hand.finish(0)
+    hand.fail(1, None, True)
+    hand.fail(2, None, True)
+    client.retry_dead(GROUP, "0:2")
+    later(virtual, 61)
+    assert client.replay(GROUP, 0).again == 1
+    assert (sorted(hand.take()), dead(client)) == ([0, 2], [(1, 1)])

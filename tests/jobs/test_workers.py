@@ -243,3 +243,21 @@ def test_a_job_that_crashes_the_process_which_hosts_the_broker_is_bounded_too(tm
             break
     with logd.connect(url) as log:
         assert errors(log, "senders") == {25: (3, "Its worker died: its process ended.")}
+
+
+@under_both_loops
+async def test_a_job_that_blocks_the_loop_times_out_no_other(loop, log, shared_broker, topic, group):
+    fill(log, topic, range(3))
+    log.create_group(group, topic=topic, work=True, attempts=1, timeout="500ms")
+    together = threading.Barrier(3)
+
+    async def handler(job):
+        await loop.in_thread(together.wait, 5)
+        if job.json() == 0:
+            threading.Event().wait(0.7)
+        for _ in range(2):
+            await loop.in_thread(together.wait, 5)
+
+    async with logd.connect_async(shared_broker.url) as client:
+        await client.work(topic, group=group, handler=handler, concurrency=3, follow=False)
+    assert errors(log, group) == {}

@@ -5,6 +5,7 @@ import sqlite3
 import pytest
 
 import logd
+from logd.cli.pressure import verdict
 from tests.event_loops import under_both_loops
 from tests.numbered import consume, fill
 
@@ -23,6 +24,7 @@ def test_it_is_named_until_the_group_gets_past_it(virtual, client):
     virtual.restart()
     poison = fail_on(client, "movements", "g", 2)
     assert (poison.offset, poison.error, poison.times, poison.next) == (2, "ValueError: cannot read 2", 2, True)
+    assert verdict(client.group("g")).startswith("g is stuck at 0:2")
     assert client.seek("g", 3).skipped == 1
     assert (client.group("g").partitions[0].poison, consume(client, "movements", "g")) == (None, [3, 4])
 

@@ -21,6 +21,8 @@ _AHEAD_SECONDS: Final = 0.005  # the work that is taken ahead. Slow jobs are not
 _AHEAD_JOBS: Final = 2000
 _AHEAD_BYTES: Final = 4 * 1024 * 1024
 _WATCH_SECONDS: Final = 0.025  # outcomes wait no longer to be reported, nor a job taken ahead to be handed back
+_STALL_SECONDS: Final = 0.1  # a watch that is this late shows that the whole process was held up
+_MOST_EXCUSED_SECONDS: Final = 60.0
 _SAMPLES: Final = 8  # durations in a report
 
 
@@ -31,6 +33,7 @@ class Runner:
     def __init__(self) -> None:
         self.job: op.Handed | None = None
         self.began = 0.0
+        self.excused = 0.0  # of its job's time
         self.dismissed = False
         self.cancel: Callable[[], object] | None = None  # ends its job, where that is possible
 
@@ -118,7 +121,7 @@ class Shift:
             if self.stopped:
                 self._news.finish()
             return None
-        runner.job, runner.began = job, now
+        runner.job, runner.began, runner.excused = job, now, 0.0
         self._started += 1
         _, partition, offset, timestamp, key, value, headers, replayed, attempt = job
         return Record(self._topic, partition, offset, timestamp, key, value, headers, replayed, attempt)
@@ -140,10 +143,13 @@ class Shift:
         self._runners.append(Runner())
         self.crew.hire(self._runners[-1])
 
-    def _on_watch(self, _: object) -> None:
+    def _on_watch(self, watch: Pending[None]) -> None:
         self._watch = self.session.after(_WATCH_SECONDS, self._on_watch)
         now = self.session.clock()
-        for runner in [each for each in self._runners if (now - each.began) * 1000 >= self._timeout_ms]:
+        if now - watch.deadline > _STALL_SECONDS and len(self._running()) > 1:
+            for each in self._runners:  # any of their jobs may have caused it, so it counts against none
+                each.excused = min(each.excused + now - max(watch.deadline, each.began), _MOST_EXCUSED_SECONDS)
+        for runner in [each for each in self._runners if (now - each.began - each.excused) * 1000 >= self._timeout_ms]:
             if runner.job is not None:
                 self._end(runner, runner.job, now, Retry(f"It timed out after {format_duration(self._timeout_ms)}."))
                 self._dismiss(runner)

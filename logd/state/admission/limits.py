@@ -81,10 +81,11 @@ class _Demand:
     def refusal(self, passing: bool = False) -> Overloaded:
         """`passing` is for a broker that has yet to finish its own work, which is worth a wait under any policy."""
         name, passing = self._group.name, passing or self._gauge.backlog.sorting
+        seconds = _SOON if passing else self._time_to_fit()
         return Overloaded(
-            f'Group "{name}" {self._condition}, so nothing was stored. Try again later, give it more workers, or '
-            f"raise its limit. To see how it is doing: logd group show {name}",
-            _SOON if passing else self._time_to_fit(),
+            f'Group "{name}" {self._condition}, so nothing was stored. Try again in {seconds:.2g} s. '
+            f"To see what holds it up: logd group show {name}",
+            seconds,
             "backlog",
             self.room,
             self._spared,

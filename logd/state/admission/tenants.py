@@ -69,7 +69,7 @@ def afford(context: Context, records: int, size: int) -> Bucket | None:
         return bucket
     raise Overloaded(
         f'Client "{context.client}" is over its limit of {rate} a second, so nothing was stored. '
-        "Send more slowly, or raise it with: logd limit set",
+        f"Send more slowly, or raise it with: logd limit set {context.client} --records N --bytes SIZE",
         max(wait, _SHORTEST),
         "rate",
         room,

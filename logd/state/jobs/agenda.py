@@ -7,6 +7,7 @@ from mypy_extensions import mypyc_attr
 
 _WORDS: Final = 3
 _LENGTH_BITS: Final = 31
+MAX_RANK: Final = 255
 
 
 @final
@@ -14,8 +15,11 @@ _LENGTH_BITS: Final = 31
 class Stretch:
     """Consecutive batches with one priority. Their records stay in the log until a worker is near them."""
 
-    def __init__(self, due: int, priority: int, first: int, end: int, position: int) -> None:
+    def __init__(self, due: int, priority: int, first: int, end: int, position: int, rank: int = 0) -> None:
         self.due: Final = due
+        self.rank: Final = (
+            rank  # among its source's with the same time, so that the sources, and their keys, take turns
+        )
         self.priority: Final = priority
         self.first: Final = first  # an id
         self.end = end
@@ -34,11 +38,12 @@ class Agenda:
         if not self.count:
             return None
         time, first, rest = self._words[:_WORDS]
-        return Stretch(time >> 2, time & 3, first, first + rest % (1 << _LENGTH_BITS), rest >> _LENGTH_BITS)
+        end = first + rest % (1 << _LENGTH_BITS)
+        return Stretch(time >> 10, time & 3, first, end, rest >> _LENGTH_BITS, time >> 2 & MAX_RANK)
 
     def push(self, stretch: Stretch) -> None:
         rest = stretch.position << _LENGTH_BITS | stretch.end - stretch.first
-        self._words.extend((stretch.due << 2 | stretch.priority, stretch.first, rest))
+        self._words.extend((stretch.due << 10 | stretch.rank << 2 | stretch.priority, stretch.first, rest))
         at, self.count = self.count, self.count + 1
         while at and self._order((at - 1) // 2, at):
             at = (at - 1) // 2

@@ -15,7 +15,7 @@ from logd.state.jobs.ids import DEAD, first_offset, id_of, offset_of
 from logd.state.jobs.letters import Letter, unwrap
 from logd.state.jobs.queue import Queue
 from logd.state.jobs.queues import queue_of
-from logd.state.model import Work
+from logd.state.model import Group, Work
 from logd.state.shard import Context, Shard, logger
 from segments import retention
 from segments.batch import unpack
@@ -59,6 +59,15 @@ def end_dead(context: Context, request: op.EndDead) -> int:
         verb = "retried" if request.retry else "dropped"
         logger.info('%s %s %s of group "%s".', context.client, verb, count_of(len(ids), "dead letter"), request.group)
     return len(ids)
+
+
+def set_aside(context: Context, group: Group) -> BitMap64:
+    """The topic's jobs that have a dead letter, retried or not. Only that may run them again."""
+    assert group.work
+    work, request = group.work, op.ListDead(group.name)
+    letters = _letters(dict(context.shard.store.topics.get(work.id, {})), work.dead | work.unfinished, request, 0)
+    ids = (id_of(record.partition, record.offset) for _, _, record, _ in letters)
+    return context.slowly(("set aside", work.id), partial(BitMap64, ids))
 
 
 def survey(shard: Shard, work: Work) -> Callable[[], dict[Partition, Start]] | None:

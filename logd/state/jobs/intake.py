@@ -6,7 +6,7 @@ from typing import Final
 from pyroaring import BitMap64
 
 from logd.protocol.filters import matcher
-from logd.state.jobs.agenda import Agenda, Stretch
+from logd.state.jobs.agenda import MAX_RANK, Agenda, Stretch
 from logd.state.jobs.ids import OFFSETS, offset_of
 from logd.state.jobs.ledger import Ledger
 from logd.state.shard import Context
@@ -31,6 +31,7 @@ class Intake:
         self._wanted: Final[Callable[[Record], bool] | None] = matcher(ledger.group.settings.where)
         self._due: Final = [Agenda() for _ in PRIORITIES]
         self._open: Final[list[dict[int, Stretch]]] = [{} for _ in PRIORITIES]  # the latest of each source
+        self._latest: Final[dict[int, tuple[int, int]]] = {}  # the time and rank in each source and priority
         self._turn = 0
 
     @property
@@ -96,7 +97,13 @@ class Intake:
 
     def _file(self, head: Head, first: int, end: int, now: int) -> None:
         self.expiring = self.expiring or head.expires != LATEST
-        stretch = Stretch(max(head.due, head.arrival), head.priority, first, end, head.position)
+        due, source = max(head.due, head.arrival), first // OFFSETS * len(PRIORITIES) + head.priority
+        rank = 0
+        if not head.due:
+            before, rank = self._latest.get(source, (0, 0))
+            rank = min(rank + 1, MAX_RANK) if due == before else 0
+            self._latest[source] = due, rank
+        stretch = Stretch(due, head.priority, first, end, head.position, rank)
         if head.due > now:
             self.later.push(stretch)
             self.delayed.add_range(first, end)

@@ -18,7 +18,7 @@ from segments.record import Record
 from segments.span import LATEST, Span
 from segments.stored import NORMAL, Head, Terms
 
-_READ: Final = 128 * 1024
+_READ: Final = 72 * 1024  # a little more than a full batch
 _DEAD_SEGMENT: Final = 8 * 1024 * 1024
 
 

@@ -4,6 +4,7 @@ from pyroaring import BitMap64
 
 from logd.protocol.results import Move
 from logd.state.entries import Finished, Reopened
+from logd.state.jobs.dead import set_aside
 from logd.state.jobs.ids import between, count_in, first_offset, id_of
 from logd.state.jobs.queues import queue_of
 from logd.state.model import Group, RunningReplay, Work
@@ -17,11 +18,11 @@ def seek(
     context: Context, group: Group, work: Work, places: list[Place], offsets: list[int], dry_run: bool
 ) -> list[Move]:
     """Every job before the offsets is finished, and none from them on."""
-    moves, skipped, again = [], BitMap64(), BitMap64()
+    moves, skipped, again, dead = [], BitMap64(), BitMap64(), set_aside(context, group)
     for (topic, partition), offset in zip(places, offsets, strict=True):
         source = id_of(partition.number, 0)
         skipped |= work.unfinished & between(source + partition.start.offset, source + offset)
-        again |= between(source + offset, source + partition.end) - work.unfinished
+        again |= between(source + offset, source + partition.end) - work.unfinished - dead
         was = min(first_offset(work.unfinished, source), partition.end)
         counts = count_in(again, source), count_in(skipped, source), 0
         moves.append(Move(topic.name, partition.number, was, offset, None, *counts, partition.end))
@@ -33,7 +34,7 @@ def seek(
 
 
 def plan_replay(
-    context: Context, work: Work, places: list[Place], spans: list[Span], everything: bool
+    context: Context, group: Group, work: Work, places: list[Place], spans: list[Span], everything: bool
 ) -> tuple[list[Move], BitMap64]:
     """The jobs of the spans that are finished, or that a replay has already reopened."""
     bounded = [
@@ -51,7 +52,7 @@ def plan_replay(
     ids = context.slowly(("jobs of", *(partition for partition, _ in bounded)), find) - (
         work.unfinished - work.replaying
     )
-    moves = []
+    moves, ids = [], ids - set_aside(context, group)
     for partition, span in bounded:
         source, start = id_of(partition.number, 0), partition.start.offset
         ids.remove_range(source, source + start)

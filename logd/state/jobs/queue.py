@@ -24,6 +24,7 @@ _COST_OF_A_BURIAL: Final = 20
 _MAX_REPLY: Final = 1024 * 1024
 _SORTING_MS: Final = 1000  # how long workers wait for the jobs to be sorted, in case an urgent one is at the end
 _IDLE_MS: Final = 20  # how long a worker goes short before the window reads far ahead for it
+_SWEEP_MS: Final = 500
 _SUSPECT_AT: Final = 2  # deaths of a job's workers, after which it runs alone
 _LONGEST_BACKOFF: Final = 3_600_000
 _UNTRIED: Final = Try()
@@ -43,6 +44,7 @@ class Queue:
         )  # seconds, and how many jobs each stands for
         self._suspects: Final[deque[Job]] = deque()
         self._examiner: Worker | None = None  # the one worker that runs suspects, each with nothing beside it
+        self._swept = 0
         self._began: Final = now
 
     @property
@@ -83,9 +85,13 @@ class Queue:
         window.curbed |= self.intake.behind
         if expire:
             window.effort = _EFFORT
+            curbed = window.curbed
             for lane in window.lanes:
-                if lane.ready or (self.intake.expiring and not lane.count):
-                    self._next(context, lane, insist=False)
+                if lane.ready or self.intake.expiring:
+                    self._next(context, lane)
+            if self.intake.expiring and abs(now - self._swept) >= _SWEEP_MS:
+                self._bury_expired(context)
+            window.curbed = curbed or window.effort <= 0  # a full cache holds up no worker here
 
     def take(self, context: Context, worker: Worker) -> list[op.Handed]:
         self.tend(context, False)
@@ -234,21 +240,37 @@ class Queue:
                 window.check_out(lane, job)
             elif tried is _UNTRIED and job.expires > now:
                 return job
-            elif tried.last_error is not None or job.expires <= now:
+            elif tried.last_error is not None or self._expired(job, now):
                 if window.effort <= 0:
                     window.curbed = True
                     return None
-                self._bury(context, job, tried.last_error or f"It expired at {format_time(job.expires)}.")
+                self._bury(context, job, tried.last_error or self._expiry(job))
             elif tried.due > now:
                 window.check_out(lane, job)
                 job.due = tried.due
-                heapq.heappush(self.retries, (min(tried.due, job.expires), job.id))
+                heapq.heappush(self.retries, (tried.due, job.id))
             elif tried.deaths >= _SUSPECT_AT:
                 window.check_out(lane, job)
                 self._suspects.append(job)
             else:
                 return job
         return None
+
+    def _expired(self, job: Job, now: int) -> bool:
+        """Whoever asks for a replay wants its jobs run, however old."""
+        return job.expires <= now and job.worker is None and job.id not in self.ledger.work.replaying
+
+    def _expiry(self, job: Job) -> str:
+        error = self.ledger.work.tries.get(job.id, _UNTRIED).error
+        return f"It expired at {format_time(job.expires)}." + (f" Its last error: {error}" if error else "")
+
+    def _bury_expired(self, context: Context) -> None:
+        """Also those that wait for their key or for a retry, and so are at no lane's front."""
+        for job in [each for each in self.window.jobs.values() if self._expired(each, context.now)]:
+            if self.window.effort <= 0:
+                return
+            self._bury(context, job, self._expiry(job))
+        self._swept = context.now
 
     def _bury(self, context: Context, job: Job, error: str) -> None:
         if record := self.window.record(context, job):
@@ -264,5 +286,12 @@ class Queue:
                 doubled = min(backoff << min(attempts - 1, 32), max(backoff, _LONGEST_BACKOFF))
                 wait = int(doubled * random.uniform(0.75, 1.25))
             last_error = error if final or attempts >= group.settings.attempts else None
-            tried = Try(attempts, spent.deaths, now + wait, spent.blamed, last_error)
+            tried = Try(
+                attempts,
+                spent.deaths,
+                now + wait,
+                spent.blamed,
+                last_error,
+                error[:200] if self.intake.expiring else None,
+            )
             self.ledger.shard.record(Tried(group.name, {id: tried}, error))

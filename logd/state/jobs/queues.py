@@ -73,5 +73,5 @@ def describe_jobs(queue: Queue, now: int) -> JobsInfo:
     waiting = max(len(work.unfinished) - running - retrying - delayed, 0)
     capacity = sum(each.concurrency for each in queue.workers.values())
     full = [lane.keys for lane in queue.window.lanes if lane.count >= MAX_JOBS and lane.keys]
-    stuck = max(full[0], key=lambda key: len(full[0][key] or ())) if full else None
+    stuck = max(full[0], key=lambda key: full[0][key].length) if full else None
     return JobsInfo(waiting, running, retrying, delayed, len(work.dead), capacity, work.last_error, stuck)

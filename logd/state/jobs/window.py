@@ -16,6 +16,7 @@ from segments.stored import PRIORITIES
 
 MAX_JOBS: Final = 250_000  # of each priority
 _MAX_CACHED: Final = 16 * 1024 * 1024
+_QUEUED_PER_KEY: Final = 5  # with this many, reading on is unlikely to find other keys, and only slows every step
 _COST_OF_A_RECORD: Final = 200
 
 _BLOCKED: Final = 0  # behind another job of its key
@@ -52,11 +53,36 @@ class Page:
 
 @final
 @mypyc_attr(acyclic=True)
+class Line:
+    """The jobs that wait behind the one which holds their key."""
+
+    def __init__(self, key: bytes) -> None:
+        self.key: Final = key
+        self.jobs: list[Job] = []
+        self.passed = 0  # of those; a list and an index cost compiled code less than a deque
+
+    @property
+    def length(self) -> int:
+        return len(self.jobs) - self.passed
+
+    def take(self) -> "Job | None":
+        while self.passed < len(self.jobs):
+            job = self.jobs[self.passed]
+            self.passed += 1
+            if self.passed >= 4 and 2 * self.passed >= len(self.jobs):
+                self.jobs, self.passed = self.jobs[self.passed :], 0
+            if job.state == _BLOCKED:
+                return job
+        return None
+
+
+@final
+@mypyc_attr(acyclic=True)
 class Job:
     def __init__(self, id: int, page: Page, record: Record, expires: int) -> None:
         self.id: Final = id
         self.page: Final = page
-        self.key: Final = record.key
+        self.line: Line | None = None
         self.expires: Final = expires
         self.due = page.stretch.due
         self.record: Record | None = record
@@ -69,7 +95,7 @@ class Lane:
     def __init__(self, priority: int) -> None:
         self.priority: Final = priority
         self.ready: Final[deque[Job]] = deque()
-        self.keys: Final[dict[bytes, deque[Job] | None]] = {}  # those that a job holds, with the jobs behind it
+        self.keys: Final[dict[bytes, Line]] = {}  # those that a job holds
         self.count = 0
 
 
@@ -93,7 +119,7 @@ class Window:
         Unless `insist`, one page whose jobs all wait for their keys ends the search.
         """
         ready = lane.ready
-        while ready or self._load(context, lane):
+        while ready or self._load(context, lane, insist):
             if ready:
                 job = ready[0]
                 if job.state == _READY:
@@ -151,7 +177,7 @@ class Window:
 
     def close(self) -> None:
         for job in self.jobs.values():
-            job.page.jobs = []
+            job.page.jobs, job.line = [], None
 
     def forget(self, id: int) -> None:
         job = self.jobs.pop(id, None)
@@ -162,30 +188,30 @@ class Window:
             job.worker.held -= 1
         page = job.page
         lane = self.lanes[page.stretch.priority]
-        if job.key is not None and job.state != _BLOCKED:
-            self._pass_key(lane, job.key)
-        job.state, job.record = _GONE, None
+        if job.line is not None and job.state != _BLOCKED:
+            self._pass_key(lane, job.line)
+        job.state, job.record, job.line = _GONE, None, None
         lane.count -= 1
         page.left -= 1
         if not page.left:
             self._evict(page)
 
-    def _pass_key(self, lane: Lane, key: bytes) -> None:
-        behind = lane.keys[key]
-        while behind:
-            job: Job = behind.popleft()
-            if job.state == _BLOCKED:
-                job.state = _READY
-                lane.ready.append(job)
-                return
-        del lane.keys[key]
+    def _pass_key(self, lane: Lane, line: Line) -> None:
+        job = line.take()
+        if job is None:
+            del lane.keys[line.key]
+        else:
+            job.state = _READY
+            lane.ready.append(job)
 
-    def _load(self, context: Context, lane: Lane) -> bool:
+    def _load(self, context: Context, lane: Lane, insist: bool) -> bool:
         stretch = self._intake.first(lane.priority)
         if stretch is None or lane.count >= MAX_JOBS:
             return False
+        if not insist and lane.keys and lane.count > _QUEUED_PER_KEY * len(lane.keys) + 1000:
+            return False
         if self.effort <= 0 or (self._size >= _MAX_CACHED and lane.count and not self.eager):
-            self.curbed = True
+            self.curbed = self.curbed or insist
             return False
         page, jobs, unfinished = Page(stretch), self.jobs, self._ledger.work.unfinished
         found = self._read(context, page)
@@ -197,27 +223,26 @@ class Window:
                 if whole or id in unfinished:
                     job = Job(id, page, record, expires)
                     if jobs.setdefault(id, job) is job:
-                        self._line_up(lane, job)
+                        self._line_up(lane, job, record.key)
         page.left = len(page.jobs)
         lane.count += page.left
         if not page.left:
             self._evict(page)
         return True
 
-    def _line_up(self, lane: Lane, job: Job) -> None:
+    def _line_up(self, lane: Lane, job: Job, key: bytes | None) -> None:
         job.page.jobs.append(job)
         if self.claims:
             job.worker = self.claims.pop(job.id, None)
-        key, keys = job.key, lane.keys
-        if key is None or key not in keys:
-            job.state = _READY
-            lane.ready.append(job)
-            if key is not None:
-                keys[key] = None
-        elif (behind := keys[key]) is None:
-            keys[key] = deque([job])
-        else:
-            behind.append(job)
+        if key is not None:
+            line = lane.keys.get(key)
+            job.line = line
+            if line is not None:
+                line.jobs.append(job)
+                return
+            job.line = lane.keys[key] = Line(key)
+        job.state = _READY
+        lane.ready.append(job)
 
     def _read(self, context: Context, page: Page) -> list[tuple[int, list[Record]]]:
         """Each batch's time to expire, and its records. They count as cached from now on."""
