@@ -5,6 +5,7 @@ import pytest
 
 
 @pytest.mark.peers
+@pytest.mark.timeout(600)
 def test_every_benchmark_runs_and_gets_its_records_back(tmp_path, pytestconfig):
     command = [sys.executable, "-m", "bench", "--rounds", "1", "--scale", "0.01", "--folder", tmp_path]
     table = subprocess.run(command, cwd=pytestconfig.rootpath, stdout=subprocess.PIPE, text=True, check=True).stdout
