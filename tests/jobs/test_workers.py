@@ -261,3 +261,13 @@ async def test_a_job_that_blocks_the_loop_times_out_no_other(loop, log, shared_b
     async with logd.connect_async(shared_broker.url) as client:
         await client.work(topic, group=group, handler=handler, concurrency=3, follow=False)
     assert errors(log, group) == {}
+
+
+def test_a_signal_that_lands_on_a_jobs_thread_stops_the_worker_too(log, shared_broker, topic, group):
+    fill(log, topic, range(1))
+    body = "import signal, threading, time; time.sleep(0.1); signal.pthread_kill(threading.get_ident(), 15)"
+    with spawn(body, True, shared_broker.url, topic, group) as process:
+        try:
+            assert process.wait(20) == 0
+        finally:
+            process.kill()

@@ -15,6 +15,7 @@ from librt.threading import Lock
 
 from logd.client.core import Core
 from logd.client.drivers.link import Link
+from logd.client.drivers.signals import let_signal_handlers_run
 from logd.client.session import Flow, Pending
 
 T = TypeVar("T")
@@ -126,6 +127,7 @@ class ThreadDriver:
         try:
             self._polling = True
             self.lock.release()
+            let_signal_handlers_run()
             ready = [] if pending.done else poller.poll(timeout * 1000)
         finally:
             self.lock.acquire()

@@ -20,7 +20,7 @@ MAX_CONCURRENCY: Final = 10_000
 _AHEAD_SECONDS: Final = 0.005  # the work that is taken ahead. Slow jobs are not, so other workers can have them
 _AHEAD_JOBS: Final = 2000
 _AHEAD_BYTES: Final = 4 * 1024 * 1024
-_WATCH_SECONDS: Final = 0.025  # outcomes wait no longer to be reported, nor a job taken ahead to be handed back
+_WATCH_SECONDS: Final = 0.025  # within two of these, outcomes are reported and jobs that cannot start go back
 _STALL_SECONDS: Final = 0.1  # a watch that is this late shows that the whole process was held up
 _MOST_EXCUSED_SECONDS: Final = 60.0
 _SAMPLES: Final = 8  # durations in a report
@@ -71,6 +71,7 @@ class Shift:
         self._size = 1  # of a recent job
         self._started = 0  # since the last watch
         self._reports = 0  # that are unanswered
+        self._reported_lately = False
         self._turn = 0
         self._work_id = ""
         self._timeout_ms = 0
@@ -157,8 +158,9 @@ class Shift:
             self._returned += [job[0] for job in self._waiting]
             self._waiting.clear()
             self._ahead, self._busy = 0, max(self._busy, _WATCH_SECONDS)
-        self._started = 0
-        self._report()
+        if self._returned or not self._reported_lately:  # a busy worker's batches stay whole
+            self._report()
+        self._started, self._reported_lately = 0, False
         if self.stopped:
             self._news.finish()
 
@@ -184,6 +186,7 @@ class Shift:
             request = op.Report(self._group, self._member, self._work_id, self._capacity(), *outcomes)
             self._done, self._failed, self._returned, self._seconds, self._busy = [], [], [], [], 0.0
             self._reports += 1
+            self._reported_lately = True
             self.session.call(request, partial(self._reported, request))
 
     def _reported(self, request: op.Report, call: Call[None]) -> None:
