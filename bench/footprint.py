@@ -4,7 +4,7 @@ import multiprocessing
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from itertools import count, islice
 from multiprocessing.synchronize import Event
@@ -40,15 +40,18 @@ def appends_during_a_replay(folder: Path, scale: float) -> Iterator[Row]:
     with Logd(folder) as broker:
         broker.send("history", keys(int(2_000_000 * scale)), VALUE)
         latencies(broker, "live", int(20_000 * scale))  # and meanwhile the history is written out
-        yield "p99 of one append during a full-speed replay", *disturbance(broker, scale, partial(_replaying, broker))
+        yield (
+            "p99 of one append during a full-speed replay",
+            *disturbance(broker, scale, partial(_replay_for_a_while, broker.url)),
+        )
 
 
-def disturbance(broker: Logd, scale: float, busy: Callable[[], AbstractContextManager[None]]) -> tuple[str, str]:
+def disturbance(broker: Logd, scale: float, load: Callable[[Event], None]) -> tuple[str, str]:
     """The p99 of appends under some other work, against the idle one, in rounds that take turns."""
     rounds = []
     for _ in range(_ROUNDS):
         idle = p99(latencies(broker, "live", int(5000 * scale)))
-        with busy():
+        with _alongside(load):
             disturbed = p99(latencies(broker, "live", int(5000 * scale)))
         rounds.append((disturbed / idle, disturbed, idle))
     ratio, disturbed, idle = statistics.median_high(rounds)
@@ -57,19 +60,21 @@ def disturbance(broker: Logd, scale: float, busy: Callable[[], AbstractContextMa
 
 
 @contextmanager
-def _replaying(broker: Logd) -> Iterator[None]:
+def _alongside(load: Callable[[Event], None]) -> Iterator[None]:
+    """Run a load in another process for the whole block. It sets the event once it is under way."""
     context = multiprocessing.get_context("spawn")
     running = context.Event()
-    replayer = context.Process(target=_replay_for_a_while, args=(broker.url, running))
-    replayer.start()
+    process = context.Process(target=load, args=[running])
+    process.start()
     try:
-        running.wait(30)
+        if not running.wait(30):
+            raise RuntimeError("The other load did not begin.")
         yield
-        if not replayer.is_alive():
-            raise RuntimeError("The replay ended before the appends did.")
+        if not process.is_alive():
+            raise RuntimeError("The other load ended before the appends did.")
     finally:
-        replayer.kill()
-        replayer.join()
+        process.kill()
+        process.join()
 
 
 def _restart(broker: Logd) -> float:

@@ -1,11 +1,10 @@
 """What a tenant that is over its rate does to another's appends."""
 
-import multiprocessing
 import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from multiprocessing.synchronize import Event
@@ -39,24 +38,7 @@ def appends_during_a_flood(folder: Path, scale: float) -> Iterator[Row]:
             log.set_limit(_TENANT, records=_RATE)
         for name, flood in floods.items():
             what = f"p99 of one append while a tenant limited to {_RATE:,}/s floods with {name}"
-            yield what, *disturbance(broker, scale, partial(_flooding, flood, broker.port))
-
-
-@contextmanager
-def _flooding(flood: Flood, port: int) -> Iterator[None]:
-    context = multiprocessing.get_context("spawn")
-    running = context.Event()
-    flooder = context.Process(target=flood, args=(port, running))
-    flooder.start()
-    try:
-        if not running.wait(30):
-            raise RuntimeError("The flood did not begin.")
-        yield
-        if not flooder.is_alive():
-            raise RuntimeError("The flood ended before the appends did.")
-    finally:
-        flooder.kill()
-        flooder.join()
+            yield what, *disturbance(broker, scale, partial(flood, broker.port))
 
 
 def _produce(port: int, running: Event) -> None:

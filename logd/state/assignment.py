@@ -33,8 +33,9 @@ def rebalance(shard: Shard, group: Group) -> None:
 
 
 def handed_over(shard: Shard, progress: Progress) -> Progress:
-    window = progress.pending.up_to(progress.offset) if progress.pending else progress.window
-    return replace(progress, owner=progress.heir, epoch=shard.state.epoch + 1, window=window, pending=None)
+    return replace(
+        progress, owner=progress.heir, epoch=shard.state.epoch + 1, window=progress.next_window, pending=None
+    )
 
 
 def _subscribe(shard: Shard, group: Group) -> None:

@@ -159,7 +159,7 @@ def _describe_replay(replay: RunningReplay, left: int) -> ReplayInfo:
 
 def _describe_progress(topic: str, partition: Partition, progress: Progress, poison: Poison | None) -> ProgressInfo:
     next_kept = max(progress.offset, partition.start.offset)
-    window = progress.pending.up_to(progress.offset) if progress.pending else progress.window
+    window = progress.next_window
     return ProgressInfo(
         topic,
         partition.number,

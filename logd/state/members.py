@@ -69,7 +69,7 @@ def blame(context: Context, request: op.Blame) -> None:
         return
     last = group.poison_in(request.topic, request.partition)
     times, since = (last.times + 1, last.since) if last and last.offset == request.offset else (1, context.now)
-    replay = group.replay.started if group.replay and group.progress[request.topic][request.partition].window else None
+    replay = group.replay_in(request.topic, request.partition)
     poison = Poison(request.offset, request.count, request.error, times, since, request.position, replay)
     context.shard.record(Poisoned(group.name, request.topic, request.partition, poison))
     place = f'{request.partition}:{request.offset} of "{request.topic}"'

@@ -79,6 +79,11 @@ class Progress(Struct, frozen=True, array_like=True):
         return self.window or self.pending
 
     @property
+    def next_window(self) -> Window | None:
+        """The window as it would be if the owner let go now."""
+        return self.pending.up_to(self.offset) if self.pending else self.window
+
+    @property
     def position(self) -> int:
         return (self.window or self).offset
 
@@ -165,10 +170,14 @@ class Group(Struct):
         if records > 0:
             self.allowances[topic] = Allowance(min(old.records + records, LATEST))
 
+    def replay_in(self, topic: str, partition: int) -> int | None:
+        """When the replay that a partition is delivering was started, if there is one."""
+        return self.replay.started if self.replay and self.progress[topic][partition].window else None
+
     def poison_in(self, topic: str, partition: int) -> Poison | None:
         """The record that a loop last raised on, unless the group has got past it."""
         poison, progress = self.poison.get((topic, partition)), self.progress[topic][partition]
-        replay = self.replay.started if self.replay and progress.window else None
+        replay = self.replay_in(topic, partition)
         return poison if poison and poison.replay == replay and progress.position <= poison.offset else None
 
     @property

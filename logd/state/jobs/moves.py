@@ -6,7 +6,7 @@ from logd.protocol.results import Move
 from logd.state.entries import Finished, Reopened
 from logd.state.jobs.dead import set_aside
 from logd.state.jobs.ids import between, count_in, first_offset, id_of
-from logd.state.jobs.queues import queue_of
+from logd.state.jobs.queues import first_unfinished, queue_of
 from logd.state.model import Group, RunningReplay, Work
 from logd.state.places import Place
 from logd.state.shard import Context
@@ -23,7 +23,7 @@ def seek(
         source = id_of(partition.number, 0)
         skipped |= work.unfinished & between(source + partition.start.offset, source + offset)
         again |= between(source + offset, source + partition.end) - work.unfinished - dead
-        was = min(first_offset(work.unfinished, source), partition.end)
+        was = first_unfinished(work, partition)
         counts = count_in(again, source), count_in(skipped, source), 0
         moves.append(Move(topic.name, partition.number, was, offset, None, *counts, partition.end))
     if not dry_run:
@@ -56,7 +56,7 @@ def plan_replay(
     for partition, span in bounded:
         source, start = id_of(partition.number, 0), partition.start.offset
         ids.remove_range(source, source + start)
-        was = min(first_offset(work.unfinished, source), partition.end)
+        was = first_unfinished(work, partition)
         to = min(first_offset(ids, source), partition.end)
         moves.append(
             Move(

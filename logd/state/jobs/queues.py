@@ -12,6 +12,7 @@ from logd.state.jobs.queue import Queue
 from logd.state.jobs.window import MAX_JOBS, Worker
 from logd.state.model import Group, Topic, Work
 from logd.state.shard import Context, Shard
+from segments.partition import Partition
 
 
 def employ(shard: Shard, group: Group, topic: Topic, offsets: list[int]) -> None:
@@ -53,12 +54,16 @@ def lose_worker(shard: Shard, group: Group, member: str, died_at: int | None, ca
         shard.queues[group.name].lose(member, died_at, cause)
 
 
+def first_unfinished(work: Work, partition: Partition) -> int:
+    """What stands for a work group's offset in a partition of its topic."""
+    return min(first_offset(work.unfinished, id_of(partition.number, 0)), partition.end)
+
+
 def describe_progress(shard: Shard, work: Work) -> list[ProgressInfo]:
-    """A partition's offset is that of its first unfinished job."""
     described = []
     for partition in shard.partitions(shard.state.topics[work.topic]):
         source = id_of(partition.number, 0)
-        offset = min(first_offset(work.unfinished, source), partition.end)
+        offset = first_unfinished(work, partition)
         replaying = count_in(work.replaying, source)
         lag = count_in(work.unfinished, source) + count_in(work.unfinished, DEAD + source) - replaying
         described.append(ProgressInfo(work.topic, partition.number, offset, partition.end, lag, 0, replaying, None))
