@@ -100,4 +100,5 @@ def test_the_manuals_examples_print_what_it_shows(shell):
         printed = shell(command, failing=bool(re.search("^Error: ", shown, re.M)))
         if command.startswith("logd dead "):  # these tell when a job died, which is now
             printed, shown = (re.sub(r"\d{4}-\S+Z +", "TIME ", each) for each in (printed, shown))
-        assert re.fullmatch(re.escape(shown).replace("…", ".+"), printed), printed
+        lines = re.sub(r"(?m)^…\\\n", r"(?:.+\n)*", re.escape(shown))  # alone, it stands for any lines, or none
+        assert re.fullmatch(lines.replace("…", ".+"), printed), printed
