@@ -6,15 +6,24 @@ import time
 from pathlib import Path
 from typing import Self
 
+PEERS = Path(__file__).parents[1] / ".peers"
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
 
 class Server:
     name: str
+    patience = 30
+    """Seconds that it may take to start."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         folder.mkdir(exist_ok=True)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port: int = probe.getsockname()[1]
+        self.output = folder / "output"
+        self.port = free_port()
 
     def command(self) -> list[str]:
         raise NotImplementedError
@@ -27,16 +36,19 @@ class Server:
         self.kill()
 
     def start(self) -> None:
-        with (self.folder / "output").open("a") as output:
+        with self.output.open("a") as output:
             self.process = subprocess.Popen(self.command(), stdout=output, stderr=output)
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + self.patience
         while self.process.poll() is None and time.monotonic() < deadline:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
-                    return
+            if self.ready():
+                return
             time.sleep(0.002)
         self.kill()
-        raise RuntimeError(f"{self.name} did not start:\n{(self.folder / 'output').read_text()}")
+        raise RuntimeError(f"{self.name} did not start:\n{self.output.read_text()}")
+
+    def ready(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def kill(self) -> None:
         self.process.kill()
