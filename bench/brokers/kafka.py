@@ -18,7 +18,7 @@ ARTIFACTS = [
 ]
 QUICK_START = ("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
 ONE_NODE = {
-    "node.id": 1,
+    "node.id": 0,
     "process.roles": "broker,controller",
     "controller.listener.names": "CONTROLLER",
     "offsets.topic.replication.factor": 1,
@@ -80,7 +80,8 @@ class Kafka(Server):
         settings = {
             **ONE_NODE,
             "listeners": f"PLAINTEXT://{self.bootstrap},CONTROLLER://{controller}",
-            "controller.quorum.voters": f"1@{controller}",
+            "advertised.listeners": f"PLAINTEXT://{self.bootstrap}",
+            "controller.quorum.voters": f"0@{controller}",
             "log.dirs": folder.absolute() / "data",
             **{name.replace("_", "."): value for name, value in settings.items()},
         }
