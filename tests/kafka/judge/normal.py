@@ -32,9 +32,11 @@ class Normaliser:
     def __init__(self, prefix, bootstrap):
         self.prefix = prefix
         self.port = int(bootstrap.split(":")[1])
-        self.aliases = {"member": {}, "producer": {}}
+        self.aliases = {"stranger": "stranger"}
+        self.replies = 0
 
     def reply(self, api, reply):
+        self.replies += 1
         if api == "ListGroups" and "groups" in reply:
             reply = reply | {"groups": [each for each in reply["groups"] if self.prefix in each["group_id"]]}
         return self._value("", reply)
@@ -66,8 +68,8 @@ class Normaliser:
         return value
 
     def _alias(self, kind, id):
-        known = self.aliases[kind]
-        return known.setdefault(id, f"{kind}{len(known) + 1}")
+        """Named for the reply that first showed it, so that one id too many does not rename all the later ones."""
+        return self.aliases.setdefault(id, f"{kind}{self.replies}")
 
     def _keyed(self, field, items):
         keyed = {}
