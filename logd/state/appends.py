@@ -7,7 +7,7 @@ from logd.protocol import operations as op
 from logd.protocol.errors import Conflict, Invalid, LayoutChanged, Overloaded
 from logd.protocol.units import format_size
 from logd.state.admission import limits, tenants
-from logd.state.entries import Appended, Forgot
+from logd.state.entries.topics import Appended, Forgot
 from logd.state.jobs.ids import id_of
 from logd.state.model import Known, Sent, Topic
 from logd.state.retention import segment_limits

@@ -8,7 +8,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from logd.state.entries import Moved, Subscribed
+from logd.state.entries.groups import Moved, Subscribed
 from logd.state.model import Group, Progress
 from logd.state.shard import Shard
 

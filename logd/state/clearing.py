@@ -14,7 +14,7 @@ from logd.protocol.errors import Conflict, RecordsGone
 from logd.protocol.positions import START, Position
 from logd.protocol.units import format_time
 from logd.state.assignment import handed_over
-from logd.state.entries import Moved
+from logd.state.entries.groups import Moved
 from logd.state.model import Group, RunningReplay, Window
 from logd.state.places import Place, first_offsets, select
 from logd.state.shard import Context, Shard

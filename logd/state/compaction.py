@@ -1,6 +1,6 @@
 """When a partition is compacted, and when its tombstones go."""
 
-from logd.state.entries import CompactedTo
+from logd.state.entries.topics import CompactedTo
 from logd.state.model import Compacted, Topic
 from logd.state.shard import Shard
 from segments.compaction import Pass

@@ -12,7 +12,7 @@ from logd.protocol.positions import Position
 from logd.protocol.results import GroupInfo, GroupSettings, MemberInfo, PoisonInfo, ProgressInfo, ReplayInfo
 from logd.protocol.units import count_of
 from logd.state.admission.gauge import gauge_of, watch
-from logd.state.entries import GroupCreated, GroupDeleted, GroupSet, Subscribed, Unsubscribed
+from logd.state.entries.groups import GroupCreated, GroupDeleted, GroupSet, Subscribed, Unsubscribed
 from logd.state.group_settings import changed, refuse_other_kind
 from logd.state.jobs import queues
 from logd.state.model import Group, Poison, Progress, RunningReplay, Topic

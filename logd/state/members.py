@@ -9,7 +9,7 @@ from logd.protocol.results import GroupSettings
 from logd.state import mirror
 from logd.state.admission.gauge import watch
 from logd.state.assignment import handed_over, rebalance
-from logd.state.entries import Committed, Joined, Left, Moved, Poisoned
+from logd.state.entries.groups import Committed, Joined, Left, Moved, Poisoned
 from logd.state.groups import start_group
 from logd.state.jobs.queues import lose_worker
 from logd.state.model import Group, Member, Poison, Progress

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from logd.protocol import operations as op
 from logd.protocol.errors import Conflict
 from logd.state.assignment import handed_over
-from logd.state.entries import Committed, KeptInDatabase, Moved
+from logd.state.entries.groups import Committed, KeptInDatabase, Moved
 from logd.state.model import Group, Progress, RunningReplay, Window
 from logd.state.shard import Context, Shard, logger
 

@@ -12,7 +12,7 @@ from logd.protocol.units import count_of, format_time
 from logd.state import clearing, mirror
 from logd.state.admission.gauge import watch
 from logd.state.assignment import handed_over
-from logd.state.entries import Moved
+from logd.state.entries.groups import Moved
 from logd.state.groups import add_group, describe, instant
 from logd.state.jobs import moves as jobs
 from logd.state.model import Group, Progress, RunningReplay, Topic, Window

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Final, TypeVar
 import msgspec
 from pyroaring import BitMap64
 
-from logd.state.entries import Entry, GroupChange, TopicChange
+from logd.state.entries import Entry
+from logd.state.entries.change import GroupChange, TopicChange
 from logd.state.model import State, Topic
 from segments.disk import Disk
 from segments.partition import Partition

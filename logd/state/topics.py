@@ -11,7 +11,7 @@ from logd.protocol.results import MAX_RECORD_SIZE, PartitionInfo, TopicInfo, Top
 from logd.protocol.units import format_duration, format_size
 from logd.state.admission.gauge import watch
 from logd.state.assignment import rebalance
-from logd.state.entries import TopicDeleted, TopicSet
+from logd.state.entries.topics import TopicDeleted, TopicSet
 from logd.state.groups import unsubscribe
 from logd.state.model import Topic
 from logd.state.shard import Context, Shard, logger

@@ -8,7 +8,7 @@ from itertools import accumulate
 from logd.protocol.results import Pressure
 from logd.state.admission.backlog import Backlog, JobBacklog, StreamBacklog
 from logd.state.admission.meter import Meter, Sample
-from logd.state.entries import Excused
+from logd.state.entries.limits import Excused
 from logd.state.jobs.queues import queue_of
 from logd.state.model import Allowance, Group
 from logd.state.shard import Context, Slow

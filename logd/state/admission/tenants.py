@@ -5,7 +5,7 @@ from logd.protocol.errors import Invalid, NotFound, Overloaded, did_you_mean
 from logd.protocol.names import check_name
 from logd.protocol.results import RateLimit
 from logd.protocol.units import count_of, format_size
-from logd.state.entries import Limited
+from logd.state.entries.limits import Limited
 from logd.state.shard import Context, Shard, logger
 
 _WORTH_SENDING = 0.1  # of a second's rate. Taking less of a large append would only multiply the requests

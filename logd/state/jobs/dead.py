@@ -10,7 +10,7 @@ from logd.protocol import operations as op
 from logd.protocol.errors import Conflict, NotFound
 from logd.protocol.results import DeadLetter
 from logd.protocol.units import count_of
-from logd.state.entries import Exhumed
+from logd.state.entries.jobs import Exhumed
 from logd.state.jobs.ids import DEAD, first_offset, id_of, offset_of
 from logd.state.jobs.letters import Letter, unwrap
 from logd.state.jobs.queue import Queue

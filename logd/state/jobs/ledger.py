@@ -6,7 +6,7 @@ from typing import Final
 from pyroaring import BitMap64
 
 from logd.protocol.units import count_of
-from logd.state.entries import Buried, Finished
+from logd.state.entries.jobs import Buried, Finished
 from logd.state.jobs.ids import DEAD, between, id_of, offset_of, partition_of
 from logd.state.jobs.letters import Letter, unwrap, wrap
 from logd.state.model import Group, Work

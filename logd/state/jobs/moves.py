@@ -3,7 +3,7 @@
 from pyroaring import BitMap64
 
 from logd.protocol.results import Move
-from logd.state.entries import Finished, Reopened
+from logd.state.entries.jobs import Finished, Reopened
 from logd.state.jobs.dead import set_aside
 from logd.state.jobs.ids import between, count_in, first_offset, id_of
 from logd.state.jobs.queues import first_unfinished, queue_of

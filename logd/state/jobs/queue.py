@@ -10,7 +10,7 @@ from pyroaring import BitMap64
 
 from logd.protocol import operations as op
 from logd.protocol.units import format_time
-from logd.state.entries import Tried
+from logd.state.entries.jobs import Tried
 from logd.state.jobs.intake import Intake
 from logd.state.jobs.ledger import Ledger
 from logd.state.jobs.window import Job, Lane, Window, Worker

@@ -5,7 +5,7 @@ from uuid import uuid4
 from pyroaring import BitMap64
 
 from logd.protocol.results import JobsInfo, ProgressInfo
-from logd.state.entries import Employed
+from logd.state.entries.jobs import Employed
 from logd.state.jobs.ids import DEAD, count_in, first_offset, id_of
 from logd.state.jobs.ledger import Ledger
 from logd.state.jobs.queue import Queue

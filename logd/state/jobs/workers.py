@@ -6,7 +6,8 @@ from logd.protocol import operations as op
 from logd.protocol.errors import Conflict, NotFound, NotMember
 from logd.protocol.names import check_name
 from logd.protocol.results import GroupSettings
-from logd.state.entries import Hosted, Joined
+from logd.state.entries.groups import Joined
+from logd.state.entries.jobs import Hosted
 from logd.state.groups import add_group
 from logd.state.jobs.queue import Queue
 from logd.state.jobs.queues import employ, queue_of

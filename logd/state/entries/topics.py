@@ -1,0 +1,92 @@
+"""Entries about topics and appends."""
+
+from itertools import islice
+from typing import Any
+
+from logd.protocol.results import TopicSettings
+from logd.state.entries.change import TopicChange
+from logd.state.jobs.ids import id_of
+from logd.state.model import (
+    Compacted,
+    Known,
+    Sent,
+    State,
+    Topic,
+)
+
+REMEMBERED_APPENDS = 5  # of each producer in each partition
+REMEMBERED_PRODUCERS = 50_000  # in each topic, counting one for each partition that it wrote to
+_SLACK = 512  # forgetting this many at once keeps it cheap
+
+
+class TopicSet(TopicChange):
+    id: str
+    settings: TopicSettings
+
+    def apply(self, state: State) -> None:
+        state.topics.setdefault(self.topic, Topic(self.topic, self.id, self.settings)).settings = self.settings
+
+
+class TopicDeleted(TopicChange):
+    def apply(self, state: State) -> None:
+        del state.topics[self.topic]
+
+
+class Appended(TopicChange):
+    """Journaled with the batches that it describes, so that a retry is recognised exactly if they were stored."""
+
+    producer: int
+    partition: int
+    sent: Sent
+    ids: dict[bytes, int]  # each new id's offset
+    end: int
+
+    def apply(self, state: State) -> None:
+        topic = state.topics[self.topic]
+        producers, key = topic.producers, (self.producer, self.partition)
+        if recent := producers.pop(key, None):
+            producers[key] = recent
+            recent.append(self.sent)
+            if len(recent) > REMEMBERED_APPENDS:
+                del recent[0]
+        else:
+            producers[key] = [self.sent]
+            _forget_oldest(producers, REMEMBERED_PRODUCERS)
+        for name in topic.work_groups:
+            if work := state.groups[name].work:
+                work.unfinished.add_range(id_of(self.partition, self.sent.offset), id_of(self.partition, self.end))
+        if self.ids:
+            for id, offset in self.ids.items():
+                topic.ids.pop(id, None)
+                topic.ids[id] = Known(self.partition, offset, self.sent.arrival)
+            _forget_oldest(topic.ids, topic.settings.id_window)
+
+
+class Forgot(TopicChange):
+    """The oldest producers and ids have passed their age."""
+
+    producers: int
+    ids: int
+
+    def apply(self, state: State) -> None:
+        topic = state.topics[self.topic]
+        _forget(topic.producers, self.producers)
+        _forget(topic.ids, self.ids)
+
+
+class CompactedTo(TopicChange):
+    partition: int
+    compacted: Compacted
+
+    def apply(self, state: State) -> None:
+        state.topics[self.topic].compacted[self.partition] = self.compacted
+
+
+def _forget_oldest(memory: dict[Any, Any], keep: int) -> None:
+    if len(memory) > keep + _SLACK:
+        _forget(memory, len(memory) - keep)
+
+
+def _forget(memory: dict[Any, Any], count: int) -> None:
+    for key in list(islice(memory, count)):
+        del memory[key]
