@@ -17,7 +17,7 @@ from librt.strings import (
 from mypy_extensions import i16, i32, i64, mypyc_attr, u32
 
 from segments.compression import compress, decompress
-from segments.errors import Invalid
+from segments.errors import Corrupt, Invalid, TooLarge
 from segments.record import MAX_TIME, MIN_TIME, Fields, Record, blob_size, number_size, write_blob, write_number
 from segments.span import Span
 
@@ -29,6 +29,7 @@ CRC_AT: Final = 17
 ATTRIBUTES_AT: Final = 21
 LAST_DELTA_AT: Final = 23
 BASE_TIME_AT: Final = 27
+PRODUCER_AT: Final = 43
 COUNT_AT: Final = 57
 HEADER: Final = 61
 
@@ -147,7 +148,7 @@ def _check_one(batch: bytes, limit: int) -> Checked:
     if batch[MAGIC_AT] != 2:
         raise Invalid(f"A batch has format {batch[MAGIC_AT]}, and only format 2 is accepted.")
     if crc32c(batch[ATTRIBUTES_AT:]) != int(read_u32_be(batch, CRC_AT)):
-        raise Invalid("A batch fails its checksum: it was damaged on the way. Send it again.")
+        raise Corrupt("A batch fails its checksum: it was damaged on the way. Send it again.")
     attributes = int(read_i16_be(batch, ATTRIBUTES_AT))
     if attributes & ~_CODEC_BITS:
         raise Invalid("A batch is transactional or sets other attributes than compression, which is not supported.")
@@ -157,7 +158,7 @@ def _check_one(batch: bytes, limit: int) -> Checked:
     fields = Fields(decompress(attributes, batch[HEADER:], max(limit, 0)), 0) if attributes else Fields(batch, HEADER)
     inflated = len(fields.data) - int(fields.at)
     if len(batch) > MAX_BATCH or inflated > limit:
-        raise Invalid("The records are past the limit of one request. Send fewer at a time.")
+        raise TooLarge("The records are past the limit of one request. Send fewer at a time.")
     base_time = read_i64_be(batch, BASE_TIME_AT)
     low: i64 = MAX_TIME
     high: i64 = MIN_TIME

@@ -2,7 +2,7 @@
 
 import cramjam
 
-from segments.errors import Invalid
+from segments.errors import Invalid, TooLarge
 
 NONE, GZIP, SNAPPY, LZ4, ZSTD = range(5)
 CODECS = {"gzip": GZIP, "snappy": SNAPPY, "lz4": LZ4, "zstd": ZSTD}
@@ -37,7 +37,7 @@ def decompress(codec: int, data: bytes, limit: int) -> bytes:
         if codec == ZSTD:
             return bytes(cramjam.zstd.decompress(data, max_output_size=limit))
     except cramjam.OutputLimitExceededError:
-        raise Invalid("The compressed records inflate past the limit of one request. Send fewer at a time.") from None
+        raise TooLarge("The compressed records inflate past the limit of one request. Send fewer at a time.") from None
     except cramjam.DecompressionError as error:
         raise Invalid(f"A batch cannot be decompressed: {error}.") from None
     raise Invalid(f"A batch names the unknown compression {codec}.")

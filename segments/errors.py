@@ -9,6 +9,14 @@ class Invalid(Error, ValueError):
     """A value, name or request that cannot be accepted. Nothing was changed."""
 
 
+class Corrupt(Invalid):
+    """A batch fails its checksum."""
+
+
+class TooLarge(Invalid):
+    """A record or a batch is past a limit of size."""
+
+
 class Unusable(Error):
     """The data folder cannot be opened, or can no longer be trusted."""
 

@@ -4,10 +4,12 @@ import heapq
 from collections.abc import Callable, Mapping
 from functools import partial
 
+from segments import search
+from segments.errors import Damaged
 from segments.index import BLOCK, Block, Index
 from segments.partition import Partition, Start
 from segments.segment import Segment
-from segments.span import EARLIEST, LATEST
+from segments.span import EARLIEST, LATEST, Span
 
 # Whether everything up to an end offset, a byte position and an arrival time may go. Once false, it stays false.
 Expendable = Callable[[int, int, int], bool]
@@ -41,6 +43,16 @@ def by_size(starts: Mapping[Partition, Start], limit: int, holds: Mapping[Partit
         if start.offset > holds.get(part, LATEST):
             moved[part] = _advance(part, starts[part], partial(_within, LATEST, holds[part]))
     return moved
+
+
+def at_offset(partition: Partition, offset: int) -> Start:
+    """The start that drops every record before an offset, which may be in the middle of a batch."""
+    start = _advance(partition, partition.start, partial(_within, LATEST, offset))
+    try:
+        high = search.highest(partition, Span(start.offset, offset), EARLIEST)
+    except Damaged:
+        high = max((each.high for each in partition.segments), default=EARLIEST)
+    return start._replace(offset=offset, deleted_high=max(start.deleted_high, high))
 
 
 def _within(target: int, hold: int, end: int, position: int, _: int) -> bool:

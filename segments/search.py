@@ -7,7 +7,7 @@ from segments.errors import Damaged
 from segments.index import BLOCK
 from segments.partition import Partition
 from segments.record import Record
-from segments.span import Span
+from segments.span import EARLIEST, Span
 
 
 def first(partition: Partition, span: Span) -> tuple[int, int | None]:
@@ -19,6 +19,25 @@ def first(partition: Partition, span: Span) -> tuple[int, int | None]:
     except Damaged as damage:
         return damage.first, None
     return until, None
+
+
+def latest(partition: Partition) -> int:
+    """The highest time of any kept record, or EARLIEST."""
+    high, kept = EARLIEST, Span(partition.start.offset)
+    for segment in reversed(partition.segments):
+        if segment.base >= kept.offset:
+            high = max(high, segment.high)
+        elif segment.high > high:  # but that record may be one of the deleted
+            span = kept._replace(until=segment.last.end, since=high + 1)
+            if first(partition, span._replace(since=segment.high))[1] is not None:
+                return segment.high
+            high = highest(partition, span, high)
+    return high
+
+
+def highest(partition: Partition, span: Span, floor: int) -> int:
+    """The highest time in a span, by reading it."""
+    return max((each.timestamp for records in _records(partition, span, BLOCK) for each in records), default=floor)
 
 
 def available(partition: Partition, offset: int) -> int:

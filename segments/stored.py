@@ -3,10 +3,10 @@
 from typing import Final, final
 
 from crc32c import crc32c
-from librt.strings import BytesWriter, read_i32_be, read_i64_be, read_u32_be, write_i64_be, write_u32_be
+from librt.strings import BytesWriter, read_i32_be, read_i64_be, read_u32_be, write_i32_be, write_i64_be, write_u32_be
 from mypy_extensions import i64, mypyc_attr, u8, u32
 
-from segments.batch import COUNT_AT, HEADER, LAST_DELTA_AT, LENGTH_AT, LENGTH_END, MAX_BATCH, Checked
+from segments.batch import COUNT_AT, HEADER, LAST_DELTA_AT, LENGTH_AT, LENGTH_END, MAGIC_AT, MAX_BATCH, Checked
 from segments.span import LATEST, Span
 
 MARKER: Final = b"\xb7LGD"  # lets a reader find the next batch after damage
@@ -79,7 +79,9 @@ def stamp(batch: Checked, offset: i64, arrival: i64, seed: int, terms: Terms = P
     write_i64_be(out, terms.expires)
     out.append(u8(terms.priority))
     write_i64_be(out, offset)
-    covered = out.getvalue() + batch.data[LENGTH_AT:]
+    write_i32_be(out, read_i32_be(batch.data, LENGTH_AT))
+    write_i32_be(out, 0)  # the leader's epoch, which Kafka's consumers compare with the one that they are told
+    covered = out.getvalue() + batch.data[MAGIC_AT:]
     out.truncate(0)
     write_u32_be(out, u32(crc32c(covered, seed)))
     return out.getvalue() + covered

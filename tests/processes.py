@@ -17,12 +17,13 @@ def until(condition, seconds=15):
 
 
 class BrokerProcess:
-    """Takes a free port at first, and the same one after a restart."""
+    """Takes free ports at first, and the same ones after a restart."""
 
     def __init__(self, folder):
         self.data = folder / "data"
         self.log_file = folder / "broker.log"
         self.port = 0
+        self.kafka = "127.0.0.1:0"
 
     @property
     def url(self):
@@ -32,13 +33,15 @@ class BrokerProcess:
     def log(self):
         return self.log_file.read_text()
 
-    def start(self, **popen):
+    def start(self, *options, **popen):
         command = [sys.executable, "-m", "logd", "serve", "--data", self.data, "--listen", f"127.0.0.1:{self.port}"]
+        command += ["--kafka", self.kafka, *options]
         with self.log_file.open("w") as log:
             self.process = subprocess.Popen(command, stderr=log, **popen)
         until(lambda: "Listening on" in self.log or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
         self.port = int(re.search(r"Listening on logd://127.0.0.1:(\d+)", self.log)[1])
+        self.kafka = re.search(r"Kafka's clients can connect to (127.0.0.1:\d+)", self.log)[1]
         return self
 
     def stop(self, how=signal.SIGTERM):

@@ -14,6 +14,7 @@ from logd.broker.keeper import Keeper
 from logd.broker.sessions import Sessions
 from logd.broker.sweeper import sweep
 from logd.protocol.errors import Error
+from logd.protocol.internal import FromSeat
 from logd.protocol.operations import Enlist, Fetch, Heartbeat, Join, Request, Take
 from logd.state.handlers import HANDLERS
 from logd.state.shard import Context, Shard, Slow, Wait, logger
@@ -55,7 +56,7 @@ class Broker:
 
     def submit(self, peer: Peer, id: int, request: Request[Any], wait_ms: int = 0) -> None:
         deadline = trio.current_time() + min(wait_ms / 1000, MAX_WAIT_SECONDS) if wait_ms else 0.0
-        if type(request) is Heartbeat or type(request) is Take:
+        if type(request) is Heartbeat or type(request) is Take or isinstance(request, FromSeat):
             self.sessions.heard(request.group, request.member, peer)
         self._run(Call(peer, id, request, Context(self.shard, 0, peer.client, patient=wait_ms > 0), deadline))
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Any, Protocol
 
+from logd.protocol.internal import Subject
 from logd.protocol.operations import Request
-from logd.state.shard import Context, Subject
+from logd.state.shard import Context
 
 
 class Peer(Protocol):

@@ -48,7 +48,7 @@ class Conversation(Protocol):
     def ended(self) -> None: ...
 
 
-def listen(address: Address) -> socket.socket:
+def listen(address: Address, option: str = "--listen") -> socket.socket:
     try:
         family, *_, resolved = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)[0]
         if not ipaddress.ip_address(resolved[0]).is_loopback:
@@ -57,10 +57,10 @@ def listen(address: Address) -> socket.socket:
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise Error(
-                f"{address} is in use. Stop what is listening there, or choose another with --listen."
+                f"{address} is in use. Stop what is listening there, or choose another with {option}."
             ) from None
         cause = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
-        raise Error(f"Cannot listen on {address} ({cause}). Choose another address with --listen.") from None
+        raise Error(f"Cannot listen on {address} ({cause}). Choose another address with {option}.") from None
 
 
 class Network:
@@ -190,6 +190,7 @@ class Connection:
 
     def resume(self) -> None:
         """Look again at whether the conversation is ready."""
+        self._paused = self._paused or not self.conversation.ready
         self._watch()
 
     def abandon(self) -> None:

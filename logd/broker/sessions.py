@@ -1,4 +1,7 @@
-"""Which members are still there. A member leaves when its connection closes or it falls silent."""
+"""Which members are still there. A member leaves when its connection closes or it falls silent.
+
+Kafka's clients go on working while they reconnect, so those leave only by silence, of a length that they choose.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,6 +9,7 @@ from dataclasses import dataclass
 from logd.broker.calls import Peer
 from logd.protocol.operations import SESSION_SECONDS
 from logd.state import members
+from logd.state.model import Member
 from logd.state.shard import Shard
 
 RETURN_SECONDS = 3  # after a restart, for members to reconnect and go on where they were
@@ -24,6 +28,10 @@ class _Session:
     seconds_left: float
 
 
+def _session(member: Member, peer: Peer | None, seconds: float) -> _Session:
+    return _Session(None, member.seat.session_ms / 1000) if member.seat else _Session(peer, seconds)
+
+
 class Sessions:
     """Time is counted in ticks, so that a broker which was itself paused does not blame its members."""
 
@@ -32,14 +40,14 @@ class Sessions:
         self._clock = clock
         self._sessions: dict[tuple[str, str], _Session] = {}
         for group in shard.state.groups.values():
-            for id in group.members:
-                self._sessions[group.name, id] = _Session(None, RETURN_SECONDS)
+            for id, member in group.members.items():
+                self._sessions[group.name, id] = _session(member, None, RETURN_SECONDS)
                 members.set_absent(shard, group, id, True)
 
     def heard(self, group: str, member: str, peer: Peer) -> None:
         known = self._shard.state.groups.get(group)
         if known and member in known.members:
-            self._sessions[group, member] = _Session(peer, SESSION_SECONDS)
+            self._sessions[group, member] = _session(known.members[member], peer, SESSION_SECONDS)
             members.set_absent(self._shard, known, member, False)
 
     def tick(self, seconds: float) -> None:

@@ -7,6 +7,7 @@ import trio
 from logd.state import appends, retention
 from logd.state.admission import tenants
 from logd.state.admission.gauge import watch
+from logd.state.generations import phases
 from logd.state.jobs import dead
 from logd.state.model import Group, Topic
 from logd.state.shard import Context, Shard, logger
@@ -22,6 +23,7 @@ async def sweep(shard: Shard, clock: Callable[[], int], settle: Callable[[], Non
         for name in list(shard.state.groups):
             if group := shard.state.groups.get(name):
                 watch(Context(shard, clock()), group)
+                phases.forget_idle(shard, group, clock())
                 settle()
             await trio.lowlevel.checkpoint()
         async with layout:

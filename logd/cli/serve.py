@@ -10,7 +10,7 @@ import click
 
 from logd.cli.options import examples
 from logd.cli.values import ADDRESS, SIZE
-from logd.protocol.addresses import HOST, PORT, parse_address
+from logd.protocol.addresses import HOST, KAFKA_PORT, PORT, parse_address
 from logd.protocol.errors import did_you_mean
 from logd.protocol.units import parse_size
 
@@ -40,7 +40,7 @@ def _load_config(context: click.Context, config: click.Parameter, path: Path | N
     context_settings={"auto_envvar_prefix": "LOGD", "show_default": True},
     epilog=examples(
         "logd serve",
-        "logd serve --data ./ledger --listen 127.0.0.1:0",
+        "logd serve --data ./ledger --listen 127.0.0.1:0 --kafka off",
         "logd serve --config logd.toml",
     ),
 )
@@ -54,6 +54,20 @@ def _load_config(context: click.Context, config: click.Parameter, path: Path | N
 )
 @click.option(
     "--listen", type=ADDRESS, default=f"{HOST}:{PORT}", show_envvar=True, help="The address. Port 0 takes a free one."
+)
+@click.option(
+    "--kafka",
+    type=ADDRESS,
+    metavar="ADDR|off",
+    default=f"{HOST}:{KAFKA_PORT}",
+    show_envvar=True,
+    help="The address for Kafka's clients.",
+)
+@click.option(
+    "--advertise",
+    type=ADDRESS,
+    show_envvar=True,
+    help="The address at which Kafka's clients reach that one, if it differs, as through a container's port.",
 )
 @click.option(
     "--compaction-memory",
@@ -71,7 +85,7 @@ def _load_config(context: click.Context, config: click.Parameter, path: Path | N
     show_envvar=True,
     help="A TOML file with the other options as its keys.",
 )
-def serve(data: Path, listen: str, compaction_memory: str) -> None:
+def serve(data: Path, listen: str, kafka: str, advertise: str | None, compaction_memory: str) -> None:
     """Run the broker, until Ctrl-C or SIGTERM.
 
     An option wins over its variable, and that over the file.
@@ -82,4 +96,9 @@ def serve(data: Path, listen: str, compaction_memory: str) -> None:
 
     logging.Formatter.converter = time.gmtime
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)-7s %(message)s", datefmt="%FT%TZ")
-    server.serve(data, parse_address(listen), compaction_memory=memory)
+    addresses = server.Addresses(
+        parse_address(listen),
+        None if kafka.lower() == "off" else parse_address(kafka, KAFKA_PORT),
+        parse_address(advertise, 0) if advertise else None,
+    )
+    server.serve(data, addresses, compaction_memory=memory)

@@ -10,6 +10,7 @@ from logd.protocol.errors import Invalid
 
 HOST = "127.0.0.1"
 PORT = 7420
+KAFKA_PORT = 9092
 
 
 class Address(NamedTuple):
@@ -20,13 +21,13 @@ class Address(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-def parse_address(text: str) -> Address:
+def parse_address(text: str, port: int = PORT) -> Address:
     """From "host:port", "host", ":port" or "port"."""
     try:
         parts = urlsplit(f"//:{text}" if text.isdigit() else f"//{text}")
         if text and parts.netloc.lstrip(":") == text.lstrip(":") and not re.search(r"[@\s]", text):
             host = parts.hostname or HOST
-            return Address(host.encode("idna").decode(), PORT if parts.port is None else parts.port)
+            return Address(host.encode("idna").decode(), port if parts.port is None else parts.port)
     except ValueError:
         pass
     raise Invalid(f"{text!r:.80} is not an address. Write it as host:port, such as {HOST}:{PORT}.")

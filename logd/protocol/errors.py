@@ -1,4 +1,4 @@
-"""The catalogue of errors. A class's name is its code on the wire, and its attributes travel with it."""
+"""The errors. On the wire, one goes by the name of its nearest class in the catalogue, with its attributes."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -17,6 +17,14 @@ class NotFound(Error):
 
 class Conflict(Error):
     """The request is well formed, but does not fit the broker's present state. Nothing was changed."""
+
+
+class OutOfSequence(Conflict):
+    """An append neither follows nor repeats its producer's last ones."""
+
+
+class StaleEpoch(Conflict):
+    """An append's producer has since raised its epoch."""
 
 
 class Overloaded(Error):
@@ -99,7 +107,8 @@ class Failure(Struct):
 
     @classmethod
     def of(cls, error: Error) -> "Failure":
-        return cls(type(error).__name__, str(error), vars(error))
+        code = next(kind.__name__ for kind in type(error).__mro__ if kind.__name__ in CATALOGUE)
+        return cls(code, str(error), vars(error))
 
     def error(self) -> Error:
         error = CATALOGUE.get(self.code, Error)(self.message)

@@ -7,15 +7,20 @@ from logd.protocol.errors import Invalid
 COMMAND_LINE = "logd"  # the command line's name as a client
 
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,248}")
+_GROUP = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._:/@+=,-]{0,248}")  # Kafka's users put these in groups' names
 
 
 def check_name(kind: str, name: object) -> str:
-    if not isinstance(name, str) or not _NAME.fullmatch(name):
+    if not isinstance(name, str) or not (_GROUP if kind == "group" else _NAME).fullmatch(name):
         raise Invalid(
             f"{name!r:.80} cannot be a {kind}'s name. Use 1 to 249 ASCII letters, digits, dots, dashes and "
             "underscores, and start with no dot or dash."
         )
     return name
+
+
+def is_name(text: str) -> bool:
+    return _NAME.fullmatch(text) is not None
 
 
 def topic_names(topics: object) -> list[str]:

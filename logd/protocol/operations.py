@@ -86,10 +86,12 @@ class Append(Request[list[Placed]]):
     topic: Name
     partitions: int  # the settings that the client followed
     max_record_size: int
-    producer: int
+    producer: int | None  # None if retries need not be recognised
     parts: list[Part]
     compact: bool = False
     again: bool = False  # an earlier copy may still be on its way. If this one is refused, so is the producer
+    epoch: Count = 0  # a producer that raises it may begin its sequences again
+    whole: bool = False  # the client cannot split it, so it may pass a limit that nothing else counts against
 
 
 class Cursor(Struct, array_like=True):
@@ -158,6 +160,8 @@ class TopicChange(Request[TopicInfo]):
 
 class CreateTopic(TopicChange):
     """Create a topic. If it exists, the settings that are given must be the ones that it has."""
+
+    dry_run: bool = False
 
 
 class SetTopic(TopicChange):

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from segments.record import Record, to_datetime
 
+MAX_PARTITIONS = 10_000
 MAX_RECORD_SIZE = 8 * 1024 * 1024
 
 
@@ -195,6 +196,7 @@ class GroupInfo(Struct, frozen=True):
     settings: GroupSettings = GroupSettings()
     jobs: JobsInfo | None = None  # of a work group that has its topic
     pressure: Pressure = Pressure()
+    kafka: bool = False  # whether Kafka's clients were the last to use it
 
     @property
     def lag(self) -> int:

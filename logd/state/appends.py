@@ -4,7 +4,7 @@ from itertools import takewhile
 from typing import Final
 
 from logd.protocol import operations as op
-from logd.protocol.errors import Conflict, Invalid, LayoutChanged, Overloaded
+from logd.protocol.errors import Invalid, LayoutChanged, OutOfSequence, Overloaded, StaleEpoch
 from logd.protocol.units import format_size
 from logd.state.admission import limits, tenants
 from logd.state.entries.topics import Appended, Forgot
@@ -13,6 +13,7 @@ from logd.state.model import Known, Sent, Topic
 from logd.state.retention import segment_limits
 from logd.state.shard import Context, Shard
 from segments.batch import MAX_BATCH, Builder, Checked, check, unpack
+from segments.errors import TooLarge
 from segments.span import LATEST
 from segments.stored import PLAIN, Terms
 
@@ -28,10 +29,10 @@ def append(context: Context, request: op.Append) -> list[op.Placed]:
     topic = shard.state.topics.get(request.topic)
     if topic is None:
         raise LayoutChanged("The topic does not exist. Open it first.")
-    parts, producer = request.parts, request.producer
+    parts = request.parts
     if len(parts) > 1 and len({part.partition for part in parts}) != len(parts):
         raise Invalid("An append has two parts for one partition.")
-    retries = [_find_retry(topic, producer, part) for part in parts]
+    retries = [_find_retry(topic, request, part) for part in parts]
     if all(sent is not None for sent in retries):  # stored already, whatever has changed since
         return [_recall(topic, parts[index], sent) for index, sent in enumerate(retries) if sent is not None]
     settings = topic.settings
@@ -41,15 +42,15 @@ def append(context: Context, request: op.Append) -> list[op.Placed]:
     try:
         checked = _admit(context, topic, request, retries)
     except Overloaded:
-        if request.again:
-            _bar(shard, producer)
+        if request.again and request.producer is not None:
+            _bar(shard, request.producer)
         raise
     if len(parts) == 1 and len(parts[0].batches) < _SMALL:
         shard.small_append_at = context.now
     answers: list[op.Placed] = []
     for index, batches in enumerate(checked):
         part, sent = parts[index], retries[index]
-        answers.append(_store(context, topic, producer, part, batches) if sent is None else _recall(topic, part, sent))
+        answers.append(_store(context, topic, request, part, batches) if sent is None else _recall(topic, part, sent))
     return answers
 
 
@@ -79,8 +80,8 @@ def _admit(context: Context, topic: Topic, request: op.Append, retries: list[Sen
         new = [(parts[index], checked[index]) for index, sent in enumerate(retries) if sent is None]
         records = sum([batch.count for _, batches in new for batch in batches])
         size = sum([len(part.batches) for part, _ in new])
-        bucket = tenants.afford(context, records, size)
-        limits.admit(context, topic, new)
+        bucket = tenants.afford(context, records, size, request.whole)
+        limits.admit(context, topic, new, request.whole)
         if bucket:
             bucket.records += records
             bucket.bytes += size
@@ -94,14 +95,19 @@ def _bar(shard: Shard, producer: int) -> None:
         del shard.barred[next(iter(shard.barred))]
 
 
-def _find_retry(topic: Topic, producer: int, part: op.Part) -> Sent | None:
-    recent = topic.producers.get((producer, part.partition))
-    if recent is None or part.sequence == (recent[-1].sequence + recent[-1].count) % op.SEQUENCES:
+def _find_retry(topic: Topic, request: op.Append, part: op.Part) -> Sent | None:
+    recent = None if request.producer is None else topic.producers.get((request.producer, part.partition))
+    if recent is None:
+        return None
+    last = recent[-1]
+    if request.epoch < last.epoch:
+        raise StaleEpoch(f"This producer has gone on to epoch {last.epoch}, so nothing was stored.")
+    if part.sequence == (0 if request.epoch > last.epoch else (last.sequence + last.count) % op.SEQUENCES):
         return None
     for sent in recent:
-        if sent.sequence == part.sequence:
+        if sent.sequence == part.sequence and sent.epoch == request.epoch:
             return sent
-    raise Conflict(f"Sequence {part.sequence} does not follow this producer's last append, so nothing was stored.")
+    raise OutOfSequence(f"Sequence {part.sequence} does not follow this producer's last append, so nothing was stored.")
 
 
 def _refuse_more_delayed(shard: Shard, topic: Topic) -> None:
@@ -121,7 +127,7 @@ def _check(topic: Topic, parts: list[op.Part]) -> list[list[Checked]]:
         batches, count = check(part.batches, limit), 0
         for batch in batches:
             if batch.largest > settings.max_record_size:
-                raise Invalid(
+                raise TooLarge(
                     f'A record has {batch.largest:,} bytes, and topic "{topic.name}" takes at most '
                     f"{format_size(settings.max_record_size)}."
                 )
@@ -137,7 +143,7 @@ def _check(topic: Topic, parts: list[op.Part]) -> list[list[Checked]]:
     return checked
 
 
-def _store(context: Context, topic: Topic, producer: int, part: op.Part, batches: list[Checked]) -> op.Placed:
+def _store(context: Context, topic: Topic, request: op.Append, part: op.Part, batches: list[Checked]) -> op.Placed:
     shard = context.shard
     partition = shard.partition(topic, part.partition)
     first, number = partition.end, partition.number
@@ -157,8 +163,8 @@ def _store(context: Context, topic: Topic, producer: int, part: op.Part, batches
         terms = _settled(part.terms[index], context.now) if part.terms else PLAIN
         shard.store.append(partition, batch, context.now, size, age, terms)
         shard.room -= len(batch.data)
-    sent = Sent(part.sequence, partition.end - first + len(known), first, context.now)
-    shard.record(Appended(topic.name, producer, number, sent, new_ids, partition.end))
+    sent = Sent(part.sequence, partition.end - first + len(known), first, context.now, request.epoch)
+    shard.record(Appended(topic.name, request.producer, number, sent, new_ids, partition.end))
     for name in topic.work_groups:
         if queue := shard.queues.get(name):
             queue.added(context, id_of(number, first), id_of(number, partition.end))

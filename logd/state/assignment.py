@@ -8,8 +8,8 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from logd.state.entries.groups import Moved, Subscribed
-from logd.state.model import Group, Progress
+from logd.state.entries.groups import Moved, Subscribed, Unsubscribed
+from logd.state.model import Generation, Group, Progress
 from logd.state.shard import Shard
 
 
@@ -17,7 +17,10 @@ def rebalance(shard: Shard, group: Group) -> None:
     """Bring a group in line with its members and its topics."""
     if group.settings.work:
         return
-    _subscribe(shard, group)
+    subscribe(shard, group)
+    if group.generation:
+        _follow_leader(shard, group, group.generation)
+        return
     moves, load = [], Counter[str]()
     for topic, partitions in sorted(group.progress.items()):
         readers = [id for id, member in group.members.items() if topic in member.topics]
@@ -38,14 +41,31 @@ def handed_over(shard: Shard, progress: Progress) -> Progress:
     )
 
 
-def _subscribe(shard: Shard, group: Group) -> None:
+def subscribe(shard: Shard, group: Group, *more: str) -> None:
     """Topics and partitions that are new to the group are read from their beginning."""
-    wanted = {*group.progress, *(topic for member in group.members.values() for topic in member.topics)}
+    wanted = {*group.progress, *more, *(topic for member in group.members.values() for topic in member.topics)}
     for name in sorted(wanted & shard.state.topics.keys()):
         known = len(group.progress.get(name, ()))
         topic = shard.state.topics[name]
         if known < topic.settings.partitions:
-            shard.record(Subscribed(group.name, name, [each.start.offset for each in shard.partitions(topic)[known:]]))
+            starts = [each.start.offset for each in shard.partitions(topic)[known:]]
+            shard.record(Subscribed(group.name, name, starts, blank=group.generation is not None))
+
+
+def _follow_leader(shard: Shard, group: Group, generation: Generation) -> None:
+    """Note who has what. A topic that no member reads is dropped, unless the group has an offset in it."""
+    owners = {place: id for id, share in generation.shares.items() if id in group.members for place in share.partitions}
+    wanted = {topic for member in group.members.values() for topic in member.topics}
+    moves = []
+    for topic, partitions in list(group.progress.items()):
+        if topic not in wanted and all(each.blank for each in partitions):
+            shard.record(Unsubscribed(group.name, topic))
+            continue
+        for number, progress in enumerate(partitions):
+            if progress.owner != (owner := owners.get((topic, number))):
+                moves.append((topic, number, replace(progress, owner=owner, heir=owner)))
+    if moves:
+        shard.record(Moved(group.name, moves))
 
 
 def _share(heirs: list[str | None], readers: list[str], load: Counter[str]) -> list[str | None]:

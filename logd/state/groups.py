@@ -13,6 +13,7 @@ from logd.protocol.results import GroupInfo, GroupSettings, MemberInfo, PoisonIn
 from logd.protocol.units import count_of
 from logd.state.admission.gauge import gauge_of, watch
 from logd.state.entries.groups import GroupCreated, GroupDeleted, GroupSet, Subscribed, Unsubscribed
+from logd.state.generations import phases
 from logd.state.group_settings import changed, refuse_other_kind
 from logd.state.jobs import queues
 from logd.state.model import Group, Poison, Progress, RunningReplay, Topic
@@ -68,6 +69,8 @@ def set_group(context: Context, request: op.SetGroup) -> GroupInfo:
     dropped = set(group.topics) - {topic.name for topic in topics}
     if busy := dropped & {topic for member in group.members.values() for topic in member.topics}:
         raise Conflict(f'Members of group "{group.name}" are reading "{min(busy)}". Stop them first.')
+    if settings.where and phases.occupied(group, context.now):
+        raise Conflict(f'Group "{group.name}" has Kafka\'s clients as members, and they cannot follow --where.')
     if request.dry_run:
         return replace(describe(context, group), settings=settings)
     if settings != old:
@@ -143,6 +146,7 @@ def describe(context: Context, group: Group, may_read: bool = False) -> GroupInf
         group.settings,
         queues.describe_jobs(queues.queue_of(context, group), context.now) if group.work else None,
         pressure,
+        kafka=group.generation is not None,
     )
 
 

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from logd.protocol import internal
 from logd.protocol import operations as op
-from logd.state import appends, clearing, groups, members, moves, reads, topics
+from logd.state import appends, clearing, groups, members, moves, reads, retention, topics
 from logd.state.admission import tenants
+from logd.state.generations import offsets, seats
 from logd.state.jobs import dead, workers
 from logd.state.shard import Context
 
@@ -39,4 +41,15 @@ HANDLERS: dict[type, Callable[[Context, Any], object]] = {
     op.SetLimit: tenants.set_limit,
     op.DeleteLimit: tenants.delete_limit,
     op.DescribeLimits: tenants.describe_limits,
+    internal.Watch: reads.watch,
+    internal.FindTime: reads.find_time,
+    internal.DeleteRecords: retention.delete_records,
+    internal.Invite: seats.invite,
+    internal.Enter: seats.enter,
+    internal.AwaitGeneration: seats.await_generation,
+    internal.Assign: seats.assign,
+    internal.Stay: seats.stay,
+    internal.Depart: seats.depart,
+    internal.StoreOffsets: offsets.store_offsets,
+    internal.ForgetOffsets: offsets.forget_offsets,
 }

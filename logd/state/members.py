@@ -9,7 +9,8 @@ from logd.protocol.results import GroupSettings
 from logd.state import mirror
 from logd.state.admission.gauge import watch
 from logd.state.assignment import handed_over, rebalance
-from logd.state.entries.groups import Committed, Joined, Left, Moved, Poisoned
+from logd.state.entries.groups import Committed, Joined, Left, Moved, Poisoned, Turned
+from logd.state.generations import phases
 from logd.state.groups import start_group
 from logd.state.jobs.queues import lose_worker
 from logd.state.model import Group, Member, Poison, Progress
@@ -28,7 +29,11 @@ def join(context: Context, request: op.Join) -> op.Assignment:
     group, member = state.groups[name], Member(context.client, names, on_replay=request.on_replay)
     if group.settings.work:
         raise Conflict(f'Group "{name}" is a work group. Run its jobs with: logd work, or read with another group.')
+    if phases.occupied(group, context.now):
+        raise Conflict(f'Group "{name}" has Kafka\'s clients as members. Stop them first, or read with another group.')
     mirror.admit(shard, group, request)
+    if group.generation:
+        shard.record(Turned(name, None))
     if group.members.get(id) != member:
         shard.record(Joined(name, id, member, request.program))
         rebalance(shard, group)
@@ -39,7 +44,7 @@ def join(context: Context, request: op.Join) -> op.Assignment:
 
 def heartbeat(context: Context, request: op.Heartbeat) -> op.Assignment | None:
     group = context.shard.state.groups.get(request.group)
-    if group is None or group.settings.work or request.member not in group.members:
+    if group is None or group.settings.work or group.generation or request.member not in group.members:
         raise NotMember("This member is no longer in its group. Join again.")
     if group.version != request.version:
         return _assignment(context.shard, group, request.member)
@@ -77,7 +82,7 @@ def blame(context: Context, request: op.Blame) -> None:
 
 
 def leave(context: Context, request: op.Leave) -> None:
-    remove(context.shard, request.group, request.member, "it finished", died_at=None)
+    remove(context.shard, request.group, request.member, "it finished", context.now, died=False)
 
 
 def set_absent(shard: Shard, group: Group, id: str, absent: bool) -> None:
@@ -85,12 +90,14 @@ def set_absent(shard: Shard, group: Group, id: str, absent: bool) -> None:
         shard.record(Joined(group.name, id, replace(group.members[id], absent=absent), program=False))
 
 
-def remove(shard: Shard, name: str, id: str, reason: str, died_at: int | None) -> None:
+def remove(shard: Shard, name: str, id: str, reason: str, now: int, died: bool = True) -> None:
     group = shard.state.groups.get(name)
     if group and id in group.members:
         logger.info('%s, member %s, left group "%s": %s.', group.members[id].client, id, name, reason)
-        lose_worker(shard, group, id, died_at, reason)
+        lose_worker(shard, group, id, now if died else None, reason)
         shard.record(Left(name, id))
+        if group.generation:
+            phases.regroup(shard, group, now)
         rebalance(shard, group)
 
 

@@ -1,9 +1,12 @@
 """Everything that the broker remembers besides the records. Only entries change it, and a snapshot is a copy of it."""
 
+from typing import Literal
+
 from msgspec import Struct, field
 from pyroaring import BitMap64
 
 from logd.protocol.errors import NotFound, did_you_mean
+from logd.protocol.internal import Note, Seat, Share
 from logd.protocol.names import check_name
 from logd.protocol.operations import Skip
 from logd.protocol.results import GroupSettings, RateLimit, TopicSettings
@@ -17,6 +20,7 @@ class Sent(Struct, array_like=True, gc=False):
     count: int
     offset: int
     arrival: int
+    epoch: int = 0
 
 
 class Known(Struct, array_like=True, gc=False):
@@ -73,6 +77,8 @@ class Progress(Struct, frozen=True, array_like=True):
     origin: int = 0  # where a database that has no offset for it begins
     skip: Skip | None = None
     pending: Window | None = None  # opens once the owner has said how far it got, so that nothing else comes twice
+    blank: bool = False  # Kafka's clients have stored no offset, so each begins where its own settings say
+    note: Note | None = None
 
     @property
     def to_replay(self) -> Window | None:
@@ -103,6 +109,19 @@ class Member(Struct):
     topics: list[str]
     absent: bool = False  # not heard from since the broker started
     on_replay: bool = False
+    seat: Seat | None = None  # of a Kafka client
+
+
+class Generation(Struct, frozen=True):
+    """Kafka's clients share out partitions themselves: all enter, one of them assigns, and each gets its share."""
+
+    number: int = 0
+    phase: Literal["empty", "entering", "assigning", "stable"] = "empty"
+    deadline: int = 0  # for entering or assigning; when empty, for members that were sent away to return
+    kind: str = ""  # "consumer", or whatever else the members say that they are
+    protocol: str | None = None
+    leader: str | None = None
+    shares: dict[str, Share] = {}
 
 
 class RunningReplay(Struct):
@@ -163,6 +182,7 @@ class Group(Struct):
     on_replay: bool = False  # whether the last member to join could clear that database
     poison: dict[tuple[str, int], Poison] = {}  # the latest of each partition
     allowances: dict[str, Allowance] = {}  # by topic
+    generation: Generation | None = None  # if Kafka's clients were the last to use it
 
     def excuse(self, topic: str, records: int = LATEST) -> None:
         """Keep more of the backlog from counting towards the limits: by default, all that there is."""

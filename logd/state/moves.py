@@ -13,6 +13,7 @@ from logd.state import clearing, mirror
 from logd.state.admission.gauge import watch
 from logd.state.assignment import handed_over
 from logd.state.entries.groups import Moved
+from logd.state.generations import phases
 from logd.state.groups import add_group, describe, instant
 from logd.state.jobs import moves as jobs
 from logd.state.model import Group, Progress, RunningReplay, Topic, Window
@@ -26,6 +27,7 @@ def seek(context: Context, request: op.Seek) -> Plan:
     shard = context.shard
     group = shard.state.group(request.group)
     places = select(shard, _topics(shard, group, request.topic), request.partition, request.to)
+    members = len(group.members)
     since = instant(request.to.value) if request.to.kind == "time" else None
     if not group.work:
         moves = _seek_stream(context, group, places, request)
@@ -35,7 +37,7 @@ def seek(context: Context, request: op.Seek) -> Plan:
         moves = jobs.seek(
             context, group, group.work, places, first_offsets(context, places, request.to), request.dry_run
         )
-    plan = Plan(group.name, False, len(group.members), since, None, moves)
+    plan = Plan(group.name, False, members, since, None, moves)
     if not request.dry_run:
         watch(context, group, afresh=True)
         logger.info('%s moved group "%s": %d again, %d skipped.', context.client, group.name, plan.again, plan.skipped)
@@ -58,6 +60,7 @@ def _seek_stream(context: Context, group: Group, places: list[Place], request: o
     else:
         offsets = first_offsets(context, places, request.to)
         after = [replace(each, offset=to, window=None, pending=None) for each, to in zip(before, offsets, strict=True)]
+    after = [replace(each, blank=each.blank and available) for each in after]
     if group.database:
         after = [mirror.skipping(group, old, new.position) for old, new in zip(before, after, strict=True)]
     in_window = group.database or available or skips_poison
@@ -71,7 +74,7 @@ def _seek_stream(context: Context, group: Group, places: list[Place], request: o
             Move(topic.name, partition.number, old, new, instant(time), again, skipped, kept - old, max(old, new))
         )
     if not request.dry_run:
-        _move(context.shard, group, places, after, always=not available)
+        _move(context, group, places, after, always=not available)
     return moves
 
 
@@ -93,20 +96,30 @@ def replay(context: Context, request: op.Replay) -> Plan:
     spans = [span_of(partition, start, request.until) for _, partition in places]
     _refuse_incomplete(places, spans, start)
     running = RunningReplay(asked, spans[0].since, spans[0].before, 0, context.now, context.now)
+    members = len(group.members)
+    if group.generation:
+        spans = _rewinding(context, group, places, request)
     if group.work:
         moves, ids = jobs.plan_replay(context, group, group.work, places, spans, start == START)
         if not request.dry_run:
             jobs.begin_replay(context, group, ids, replace(running, total=len(ids)))
     else:
         moves = _replay_stream(context, group, places, spans, request, running)
-    plan = Plan(
-        group.name, False, len(group.members), instant(running.since), instant(running.before), moves, group.database
-    )
+    plan = Plan(group.name, False, members, instant(running.since), instant(running.before), moves, group.database)
     if not request.dry_run:
         logger.info(
             '%s began a replay of %s for group "%s".', context.client, count_of(plan.again, "record"), group.name
         )
     return plan
+
+
+def _rewinding(context: Context, group: Group, places: list[Place], request: op.Replay) -> list[Span]:
+    """A Kafka client fetches without naming its group, so it can be put back but not led past anything."""
+    if request.until:
+        raise Conflict(
+            f'Group "{group.name}" is read by Kafka\'s clients, which can only be rewound. Leave out --until.'
+        )
+    return [Span(first) for first in first_offsets(context, places, request.start)]
 
 
 def _replay_stream(
@@ -122,7 +135,9 @@ def _replay_stream(
         wanted = Window(max(first, span.offset, partition.start.offset), span.until, span.since, span.before)
         window, gone = wanted.up_to(old.offset), partition.start.offset if request.start == START else 0
         new = old if group.database else replace(old, offset=max(old.offset, gone))
-        after.append(replace(new, pending=wanted) if old.owner and not old.window else replace(new, window=window))
+        new = replace(new, blank=old.blank and request.start != START)
+        later = old.owner and not old.window and not group.generation
+        after.append(replace(new, pending=wanted) if later else replace(new, window=window))
         to, end = (window.offset, window.until) if window else (new.offset, new.offset)
         moves.append(Move(topic.name, partition.number, old.offset, to, instant(time), count, 0, gone, end))
         total += end - to
@@ -131,7 +146,7 @@ def _replay_stream(
     if group.database:
         clearing.announce(context, group, replace(running, total=total))
     else:
-        _move(context.shard, group, places, after, replace(running, total=total), always=True)
+        _move(context, group, places, after, replace(running, total=total), always=True)
     return moves
 
 
@@ -150,7 +165,7 @@ def cancel_replay(context: Context, request: op.CancelReplay) -> GroupInfo:
     else:
         places = select(shard, _topics(shard, group, None), None)
         after = [replace(group.progress[topic.name][part.number], window=None, pending=None) for topic, part in places]
-        _move(shard, group, places, after)
+        _move(context, group, places, after)
     logger.info('%s cancelled the replay of group "%s".', context.client, group.name)
     return describe(context, group)
 
@@ -188,7 +203,7 @@ def _topics(shard: Shard, group: Group, name: str | None) -> list[Topic]:
 
 
 def _move(
-    shard: Shard,
+    context: Context,
     group: Group,
     places: list[Place],
     after: list[Progress],
@@ -196,7 +211,7 @@ def _move(
     always: bool = False,
 ) -> None:
     """`always` ends leases even where the stored offset stays. One goes on while only its pending window changes."""
-    moves, cancels = [], False
+    shard, moves, cancels = context.shard, [], False
     for (topic, partition), new in zip(places, after, strict=True):
         old = group.progress[topic.name][partition.number]
         cancels |= replay is None and bool(old.to_replay) and not new.to_replay
@@ -206,6 +221,7 @@ def _move(
             moves.append((topic.name, partition.number, handed_over(shard, new)))
     if moves:
         shard.record(Moved(group.name, moves, replay, cancels))
+        phases.send_away(shard, group, context.now)
 
 
 def _past(progress: Progress, start: int, available: int) -> Progress:

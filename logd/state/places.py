@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from logd.protocol.errors import Invalid
+from logd.protocol.errors import Invalid, NotFound
 from logd.protocol.positions import Position
 from logd.protocol.units import format_time
 from logd.state.model import Topic
@@ -32,6 +32,13 @@ def select(shard: Shard, topics: Sequence[Topic], number: int | None, *positions
         if position.value > MAX_TIME if position.kind == "time" else position.value < 0:
             raise Invalid(f"{position.value} is out of range for a position.")
     return places
+
+
+def place_of(shard: Shard, name: str, number: int) -> Place:
+    topic = shard.state.topics.get(name)
+    if topic is None or not 0 <= number < topic.settings.partitions:
+        raise NotFound(f"There is no partition {number} of a topic {name!r:.260}.")
+    return topic, shard.partition(topic, number)
 
 
 def span_of(partition: Partition, start: Position, until: Position | None = None) -> Span:

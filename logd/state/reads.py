@@ -2,14 +2,17 @@
 
 from functools import partial
 
+from logd.protocol import internal
 from logd.protocol import operations as op
 from logd.protocol.errors import Invalid, NotFound, RecordsGone
 from logd.protocol.names import check_name
 from logd.protocol.units import count_of
-from logd.state.places import select, span_of
+from logd.state.places import place_of, select, span_of
 from logd.state.shard import Context, Wait
+from segments import search
 from segments.errors import Damaged
 from segments.partition import Partition
+from segments.span import Span
 
 MAX_FETCH = 1024 * 1024
 _BRIEF_FETCH = 48 * 1024  # while clients append one record at a time, each of which may wait behind a fetch
@@ -48,6 +51,23 @@ def fetch(context: Context, request: op.Fetch) -> list[op.Slice]:
         except BlockingIOError:
             pass
     return context.slowly("fetch", partial(_read, reads, size, wait=True))
+
+
+def watch(context: Context, request: internal.Watch) -> None:
+    if context.patient:
+        context.patient = False
+        raise Wait(request.subjects)
+
+
+def find_time(context: Context, request: internal.FindTime) -> tuple[int, int] | None:
+    _, partition = place_of(context.shard, request.topic, request.partition)
+    return context.slowly(partition, partial(_find_time, partition, request.time))
+
+
+def _find_time(partition: Partition, since: int | None) -> tuple[int, int] | None:
+    span = Span(partition.start.offset, partition.end, search.latest(partition) if since is None else since)
+    offset, time = search.first(partition, span)
+    return None if offset == span.until else (offset, span.since if time is None else time)
 
 
 def _plan(context: Context, index: int, cursor: op.Cursor) -> Read | None:

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from functools import cache, partial
 
+from logd.protocol.errors import Conflict
+from logd.protocol.internal import DeleteRecords, OutOfRange
 from logd.protocol.results import TopicSettings
 from logd.protocol.units import count_of
 from logd.state.jobs.ids import first_offset, id_of
 from logd.state.model import Topic
-from logd.state.shard import Shard, logger
+from logd.state.places import place_of
+from logd.state.shard import Context, Shard, logger
 from segments import retention
 from segments.partition import Partition, Start
 from segments.span import LATEST
@@ -45,17 +48,34 @@ def trim(shard: Shard, topic: Topic, starts: dict[Partition, Start], now: int) -
     held = holds(shard, topic, now)
     for partition, start in starts.items():
         old = partition.start
-        if start == old or start.offset > held.get(partition, LATEST):
+        if start == old or start.offset < old.offset or start.offset > held.get(partition, LATEST):
             continue
         shard.store.trim(partition, start)
         for group in shard.state.groups.values():
             if topic.name in group.progress:
-                offset = group.progress[topic.name][partition.number].offset
-                if old.offset <= offset < start.offset:
+                progress = group.progress[topic.name][partition.number]
+                if old.offset <= (offset := progress.offset) < start.offset and not progress.blank:
                     logger.warning(
                         'Retention has overtaken group "%s" by %s in partition %d of "%s".',
                         *(group.name, count_of(start.offset - offset, "record"), partition.number, topic.name),
                     )
+
+
+def delete_records(context: Context, request: DeleteRecords) -> int:
+    shard, before = context.shard, request.before
+    topic, partition = place_of(shard, request.topic, request.partition)
+    if not 0 <= before <= partition.end:
+        raise OutOfRange(f'Partition {partition.number} of "{topic.name}" ends at {partition.end}, not {before}.')
+    if before <= partition.start.offset:
+        return partition.start.offset
+    if before > holds(shard, topic, context.now).get(partition, LATEST):
+        raise Conflict(f'A replay or an unfinished job still needs those records of "{topic.name}".')
+    # Positions hold only while those segments stay as they were, so after a change to them this looks again.
+    layout = partition.start, *(each for each in partition.segments if each.base < before)
+    start = context.slowly(layout, partial(retention.at_offset, partition, before))
+    trim(shard, topic, {partition: start}, context.now)
+    logger.info('%s deleted the records before %d:%d of "%s".', context.client, partition.number, before, topic.name)
+    return partition.start.offset
 
 
 def _find_starts(

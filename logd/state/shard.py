@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Final, TypeVar
 import msgspec
 from pyroaring import BitMap64
 
+from logd.protocol.internal import Subject
 from logd.state.entries import Entry
 from logd.state.entries.change import GroupChange, TopicChange
 from logd.state.model import State, Topic
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from logd.state.jobs.queue import Queue
 
 T = TypeVar("T")
-Subject = tuple[str, str]  # "topic" or "group", and its name
 
 logger = logging.getLogger("logd.broker")
 
@@ -52,6 +52,7 @@ class Shard:
         self.gauges: dict[str, Gauge] = {}  # likewise
         self.buckets: dict[str, Bucket] = {}  # by tenant
         self.barred: dict[int, None] = {}  # producers whose stray copies of an append must not be stored
+        self.invited: dict[tuple[str, str], None] = {}  # groups and member ids that have yet to enter
         self.changed: set[Subject] = set()  # since the broker last looked
         self.room = 0  # the bytes that appends may take, as the broker last measured it
         self.small_append_at = 0  # when a client last waited for little more than a sync

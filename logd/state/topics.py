@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from logd.protocol import operations as op
 from logd.protocol.errors import Conflict, Invalid
 from logd.protocol.names import check_name
-from logd.protocol.results import MAX_RECORD_SIZE, PartitionInfo, TopicInfo, TopicSettings
+from logd.protocol.results import MAX_PARTITIONS, MAX_RECORD_SIZE, PartitionInfo, TopicInfo, TopicSettings
 from logd.protocol.units import format_duration, format_size
 from logd.state.admission.gauge import watch
 from logd.state.assignment import rebalance
@@ -18,7 +18,7 @@ from logd.state.shard import Context, Shard, logger
 
 # Each setting's name in a message, how its values are written, and its lowest and highest.
 _SETTINGS = {
-    "partitions": ("number of partitions", "{:,}".format, 1, 10_000),
+    "partitions": ("number of partitions", "{:,}".format, 1, MAX_PARTITIONS),
     "retention_ms": ("retention", format_duration, 1, 365_000 * 86_400_000),
     "retention_size": ("retention size", format_size, 1000, 10**15),
     "segment_size": ("segment size", format_size, 1000, 2 * 10**9),
@@ -39,7 +39,10 @@ def create_topic(context: Context, request: op.CreateTopic) -> TopicInfo:
     shard, name = context.shard, check_name("topic", request.topic)
     topic = shard.state.topics.get(name)
     if topic is None:
-        _set(context, TopicSet(name, uuid4().hex, _changed(TopicSettings(), request)), "Created")
+        settings = _changed(TopicSettings(), request)
+        if request.dry_run:
+            return TopicInfo(name, settings, [], [])
+        _set(context, TopicSet(name, uuid4().hex, settings), "Created")
     else:
         wanted = _changed(topic.settings, request)
         if differences := [each for each in _SETTINGS if getattr(wanted, each) != getattr(topic.settings, each)]:

@@ -22,10 +22,10 @@ _UNMEASURED = 5.0
 _LONGEST = 60.0
 
 
-def admit(context: Context, topic: Topic, offered: Offered) -> None:
+def admit(context: Context, topic: Topic, offered: Offered, whole: bool) -> None:
     """Raise Overloaded unless every group has room. Jobs are shed only while no group is certain to refuse."""
     groups = [context.shard.state.groups[name] for name in topic.limited_groups]
-    demands = [_Demand(context, group, topic, offered) for group in groups if not group.replay]
+    demands = [_Demand(context, group, topic, offered, whole) for group in groups if not group.replay]
     effort = _MOST_SHED
     while short := [each for each in demands if each.count and not each.fits()]:
         if stuck := [each for each in short if not each.can_shed()]:
@@ -39,8 +39,9 @@ def admit(context: Context, topic: Topic, offered: Offered) -> None:
 class _Demand:
     """What one append asks of one group."""
 
-    def __init__(self, context: Context, group: Group, topic: Topic, offered: Offered) -> None:
+    def __init__(self, context: Context, group: Group, topic: Topic, offered: Offered, whole: bool) -> None:
         self._context = context
+        self._whole = whole
         self._group = group
         self._settings = group.settings
         self._gauge = gauge_of(context, group)
@@ -60,7 +61,7 @@ class _Demand:
             since = min(gauge.waiting_since(each, gauge.backlog.oldest(context, each)) for each in self._group.topics)
             self._overdue = max(context.now - since - settings.max_age_ms, 0)
         self.room = 0 if self._overdue else max((settings.max_backlog or LATEST) - self._counted, 0)
-        return self.count <= self.room
+        return self.count <= self.room or (self._whole and self._counted <= 0)
 
     def can_shed(self) -> bool:
         queue = self._gauge.queue

@@ -48,7 +48,7 @@ def describe_limits(context: Context, request: op.DescribeLimits) -> list[RateLi
     return [limit for _, limit in sorted(context.shard.state.limits.items())]
 
 
-def afford(context: Context, records: int, size: int) -> Bucket | None:
+def afford(context: Context, records: int, size: int, whole: bool) -> Bucket | None:
     """Raise Overloaded unless the client may append this much. Returns the bucket to charge, if it has a limit."""
     shard = context.shard
     if (limit := _limit_of(shard, context.client)) is None:
@@ -58,10 +58,11 @@ def afford(context: Context, records: int, size: int) -> Bucket | None:
     room, wait, rate = records, 0.0, ""
     for most, used, asked in (limit.records, bucket.records, records), (limit.bytes, bucket.bytes, size):
         if most and used + asked > most:
-            each = asked / records
-            # A record that is larger than the bucket goes when that is empty, and is paid off afterwards.
+            each = asked if whole else asked / records
+            # What cannot be split and is larger than the bucket goes when that is empty, and is paid off afterwards.
             least = min(max(each, most * _WORTH_SENDING), asked, most)
             fitting = max(int((most - used) / each), 1) if most - used >= least else 0
+            fitting *= records if whole else 1
             if fitting < room:
                 room, rate = fitting, count_of(most, "record") if asked == records else format_size(most)
             wait = max(wait, (used + least - most) / most)

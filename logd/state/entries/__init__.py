@@ -16,6 +16,8 @@ Entry = (
     | groups.Joined
     | groups.Left
     | groups.Moved
+    | groups.Turned
+    | groups.Reported
     | groups.Committed
     | groups.Poisoned
     | groups.GroupSet

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from logd.protocol.results import GroupSettings
 from logd.state.entries.change import Change, GroupChange
 from logd.state.model import (
+    Generation,
     Group,
     Member,
     Poison,
@@ -50,11 +51,13 @@ class Subscribed(Rearranged):
 
     topic: str
     offsets: list[int]
+    blank: bool = False
 
     def change(self, group: Group) -> None:
         if self.topic not in group.progress:
             group.excuse(self.topic)
-        group.progress.setdefault(self.topic, []).extend(Progress(each, origin=each) for each in self.offsets)
+        added = (Progress(each, origin=each, blank=self.blank) for each in self.offsets)
+        group.progress.setdefault(self.topic, []).extend(added)
 
 
 class Unsubscribed(Rearranged):
@@ -125,6 +128,28 @@ class Moved(GroupChange):
             group.progress[topic][partition] = progress
         for topic in group.progress if self.replay else ():
             group.excuse(topic)
+
+
+class Turned(GroupChange):
+    """A generation goes on to another phase or, with None, logd's own clients take the group over."""
+
+    generation: Generation | None
+
+    def change(self, group: Group) -> None:
+        group.generation = self.generation
+        for partitions in () if self.generation else group.progress.values():
+            partitions[:] = [replace(each, blank=False, note=None) for each in partitions]
+
+
+class Reported(Moved):
+    """Kafka's clients say where they are."""
+
+    time: int = 0
+
+    def change(self, group: Group) -> None:
+        super().change(group)
+        if group.replay and any(progress.window for *_, progress in self.moves):
+            group.replay.progressed = self.time
 
 
 class Committed(Change):

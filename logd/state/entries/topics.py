@@ -35,7 +35,7 @@ class TopicDeleted(TopicChange):
 class Appended(TopicChange):
     """Journaled with the batches that it describes, so that a retry is recognised exactly if they were stored."""
 
-    producer: int
+    producer: int | None
     partition: int
     sent: Sent
     ids: dict[bytes, int]  # each new id's offset
@@ -43,15 +43,8 @@ class Appended(TopicChange):
 
     def apply(self, state: State) -> None:
         topic = state.topics[self.topic]
-        producers, key = topic.producers, (self.producer, self.partition)
-        if recent := producers.pop(key, None):
-            producers[key] = recent
-            recent.append(self.sent)
-            if len(recent) > REMEMBERED_APPENDS:
-                del recent[0]
-        else:
-            producers[key] = [self.sent]
-            _forget_oldest(producers, REMEMBERED_PRODUCERS)
+        if self.producer is not None:
+            _remember(topic.producers, (self.producer, self.partition), self.sent)
         for name in topic.work_groups:
             if work := state.groups[name].work:
                 work.unfinished.add_range(id_of(self.partition, self.sent.offset), id_of(self.partition, self.end))
@@ -80,6 +73,17 @@ class CompactedTo(TopicChange):
 
     def apply(self, state: State) -> None:
         state.topics[self.topic].compacted[self.partition] = self.compacted
+
+
+def _remember(producers: dict[tuple[int, int], list[Sent]], key: tuple[int, int], sent: Sent) -> None:
+    if recent := producers.pop(key, None):
+        producers[key] = recent
+        recent.append(sent)
+        if len(recent) > REMEMBERED_APPENDS:
+            del recent[0]
+    else:
+        producers[key] = [sent]
+        _forget_oldest(producers, REMEMBERED_PRODUCERS)
 
 
 def _forget_oldest(memory: dict[Any, Any], keep: int) -> None:

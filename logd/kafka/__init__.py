@@ -1,0 +1,1 @@
+"""The listener for Kafka's protocol. It translates each request into the broker's own operations."""

@@ -1,0 +1,62 @@
+"""What a translation works with. It is a generator that yields what it needs, and returns the reply."""
+
+from collections.abc import Generator
+from typing import Any, NamedTuple, TypeVar
+
+from logd.kafka.codes import Code, Refusal
+from logd.protocol.addresses import Address
+from logd.protocol.errors import Error
+from logd.protocol.operations import Request
+from logd.state.places import Place, place_of
+from logd.state.shard import Shard
+
+T = TypeVar("T")
+
+NODE = 1  # this broker's id, which is the whole cluster
+LEADER_EPOCH = 0  # so a partition's leader never changes
+
+
+class Step(NamedTuple):
+    """An operation that may wait for so long or, with none, a pause."""
+
+    operation: Request[Any] | None
+    seconds: float = 0
+
+
+Steps = Generator[Step, Any, T]
+
+
+def ask(operation: Request[T], seconds: float = 0) -> Steps[T]:
+    result: T = yield Step(operation, seconds)
+    return result
+
+
+def pause(seconds: float) -> Steps[None]:
+    yield Step(None, seconds)
+
+
+def attempt(steps: Steps[object]) -> Steps[Error | None]:
+    """For the many requests that tell of each item only whether it failed."""
+    try:
+        yield from steps
+    except Error as error:
+        return error
+    return None
+
+
+class Caller:
+    """One connection. A translation may look at the shard, and changes it only through operations."""
+
+    def __init__(self, shard: Shard, advertised: Address, host: str) -> None:
+        self.shard = shard
+        self.advertised = advertised
+        self.host = host
+        self.software = ""  # as the client's library names itself
+        self.version = 0  # of the request in hand
+        self.held_back: dict[tuple[str, int], tuple[int, int, int]] = {}  # by partition: producer, epoch, sequence
+
+    def place(self, topic: str, partition: int, leader_epoch: int = -1) -> Place:
+        place = place_of(self.shard, topic, partition)
+        if leader_epoch not in (-1, LEADER_EPOCH):
+            raise Refusal(Code.UNKNOWN_LEADER_EPOCH if leader_epoch > LEADER_EPOCH else Code.FENCED_LEADER_EPOCH)
+        return place

@@ -1,0 +1,78 @@
+"""The cluster as Kafka's clients see it: one broker, which leads every partition and coordinates every group."""
+
+from logd.kafka.caller import LEADER_EPOCH, NODE, Caller, Steps, ask
+from logd.kafka.codec import Message, Reply
+from logd.kafka.codes import Code, Refusal, explained, failure
+from logd.protocol import operations as op
+from logd.protocol.errors import Error, Invalid
+from logd.protocol.names import check_name
+from logd.state.model import Topic
+
+CLUSTER_ID = "logd"
+_GROUP, _TRANSACTION = 0, 1
+_ALONE = {"leader_id": NODE, "leader_epoch": LEADER_EPOCH, "replica_nodes": [NODE], "isr_nodes": [NODE]}
+
+
+def metadata(caller: Caller, request: Message) -> Steps[Reply]:
+    asked, topics = request.topics, []
+    if asked is None or (not asked and caller.version == 0):
+        topics = [_described(topic) for topic in caller.shard.state.topics.values()]
+    elif ids := dict.fromkeys(each.topic_id for each in asked if any(each.topic_id)):
+        known, unknown = by_id(caller), {"name": None, "error_code": Code.UNKNOWN_TOPIC_ID}
+        topics = [_described(known[id]) if id in known else {"topic_id": id, **unknown} for id in ids]
+    else:
+        for name in dict.fromkeys(each.name for each in asked):
+            try:
+                if request.allow_auto_topic_creation and name not in caller.shard.state.topics:
+                    yield from ask(op.OpenTopic(name))
+                topics.append(_described(caller.place(check_name("topic", name), 0)[0]))
+            except Error as error:
+                topics.append({"name": name, **failure(error, {Invalid: Code.INVALID_TOPIC})})
+    return {"brokers": [_node(caller)], "cluster_id": CLUSTER_ID, "controller_id": NODE, "topics": topics}
+
+
+def describe(caller: Caller, request: Message) -> Reply:
+    broker = {"broker_id": NODE, "host": caller.advertised.host, "port": caller.advertised.port}
+    return {"cluster_id": CLUSTER_ID, "controller_id": NODE, "brokers": [broker]}
+
+
+def find_coordinator(caller: Caller, request: Message) -> Reply:
+    found = _node(caller) | explained(None)
+    if request.key_type != _GROUP:
+        error = unsupported(caller, "transactions" if request.key_type == _TRANSACTION else "share groups")
+        found = {"node_id": -1, "port": -1, **explained(error)}
+    return {**found, "coordinators": [{"key": key, **found} for key in request.coordinator_keys]}
+
+
+def log_dirs(caller: Caller, request: Message) -> Reply:
+    shard, topics = caller.shard, []
+    asked = None if request.topics is None else {each.topic: set(each.partitions) for each in request.topics}
+    for name, topic in shard.state.topics.items():
+        chosen = [each for each in shard.partitions(topic) if asked is None or each.number in asked.get(name, ())]
+        if sizes := [{"partition_index": each.number, "partition_size": each.size} for each in chosen]:
+            topics.append({"name": name, "partitions": sizes})
+    return {"results": [{"log_dir": str(shard.store.disk.root), "topics": topics}]}
+
+
+def reassignments(caller: Caller, request: Message) -> Reply:
+    return explained(None)
+
+
+def unsupported(caller: Caller, what: str) -> Refusal:
+    """librdkafka tries again after any code but one of authorization, and shows the message with that."""
+    stubborn = caller.software.startswith(("librdkafka", "confluent-kafka"))
+    code = Code.TRANSACTIONAL_ID_AUTHORIZATION_FAILED if stubborn else Code.UNSUPPORTED_VERSION
+    return Refusal(code, f"logd does not support {what}.")
+
+
+def by_id(caller: Caller) -> dict[bytes, Topic]:
+    return {bytes.fromhex(topic.id): topic for topic in caller.shard.state.topics.values()}
+
+
+def _node(caller: Caller) -> Reply:
+    return {"node_id": NODE, "host": caller.advertised.host, "port": caller.advertised.port}
+
+
+def _described(topic: Topic) -> Reply:
+    partitions = [{"partition_index": number, **_ALONE} for number in range(topic.settings.partitions)]
+    return {"name": topic.name, "topic_id": bytes.fromhex(topic.id), "partitions": partitions}

@@ -1,0 +1,160 @@
+"""One Kafka client's connection. Its requests are served one at a time, so that the replies are in order."""
+
+from collections import deque
+from time import perf_counter
+from typing import Final
+
+from logd.broker.broker import Broker
+from logd.broker.network import MAX_UNSENT, Connection
+from logd.kafka.apis import API_VERSIONS, APIS, offer
+from logd.kafka.caller import Caller, Step, Steps
+from logd.kafka.codec import INT16, INT32, Reader, Reply, write
+from logd.kafka.codes import Code
+from logd.kafka.layouts import Layout, layout
+from logd.protocol.addresses import Address
+from logd.protocol.errors import Error, Invalid
+from logd.protocol.frames import MAX_FRAME, FrameReader
+from logd.protocol.names import as_name
+from logd.state.shard import logger
+
+_MAX_QUEUED: Final = 1024 * 1024  # bytes of requests behind the one in hand, each counted with what it costs to keep
+_COST_OF_A_REQUEST: Final = 128
+_TURN_SECONDS: Final = 0.005  # a connection with more to do than this lets the others go first
+
+
+class KafkaConversation:
+    def __init__(self, broker: Broker, advertised: Address, connection: Connection) -> None:
+        self.client = ""
+        self.closed = False
+        self._broker = broker
+        self._connection = connection
+        self._caller = Caller(broker.shard, advertised, connection.address.rpartition(":")[0])
+        self._frames = FrameReader(MAX_FRAME)
+        self._queue: deque[bytes] = deque()
+        self._queued = 0
+        self._steps: Steps[None] | None = None
+        self._result: object = None
+        self._waiting = self._running = False
+
+    @property
+    def congested(self) -> bool:
+        return self._connection.unsent > MAX_UNSENT and not self._connection.closed
+
+    @property
+    def ready(self) -> bool:
+        return self._queued <= _MAX_QUEUED and not self.congested and not self.closed
+
+    @property
+    def appetite(self) -> int:
+        return self._frames.appetite
+
+    def received(self, data: bytes) -> None:
+        self._frames.feed(data)
+        try:
+            while not self.closed and (body := self._frames.next()) is not None:
+                self._queue.append(bytes(body))
+                self._queued += len(body) + _COST_OF_A_REQUEST
+        except Invalid:
+            self._hang_up(f"A request claims more than {MAX_FRAME:,} bytes. It may be TLS, or another protocol.")
+        self._run()
+
+    def answer(self, id: int, result: object) -> None:
+        self._result, self._waiting = result, False
+        if not self._running:
+            self._run()
+            self._connection.resume()
+
+    def take_leave(self) -> None:
+        self.closed = True
+
+    def ended(self) -> None:
+        """A client that wants no acknowledgements may hang up at once, so what it has sent is still served."""
+        if self._queue:
+            self._broker.later(0, self._go_on)
+
+    def _run(self) -> None:
+        """Go on until an operation or a pause has to be waited for, or there is nothing to do."""
+        self._running, ends = True, perf_counter() + _TURN_SECONDS
+        try:
+            while not self._waiting and not self.closed and (self._steps or self._begin()):
+                if perf_counter() > ends:
+                    self._rest(0)
+                elif step := self._advance():
+                    self._take(step)
+        except Invalid as error:
+            self._hang_up(str(error))
+        except Exception:
+            logger.exception("A fault in logd failed a request from %s.", self._connection.address)
+            self._hang_up("Its request cannot be answered.")
+        self._running = False
+
+    def _begin(self) -> bool:
+        if not self._queue or self.congested:
+            return False
+        body = self._queue.popleft()
+        self._queued -= len(body) + _COST_OF_A_REQUEST
+        self._steps = self._serve(Reader(body))
+        return True
+
+    def _advance(self) -> Step | None:
+        assert self._steps
+        result, self._result = self._result, None
+        try:
+            return self._steps.throw(result) if isinstance(result, Error) else self._steps.send(result)
+        except StopIteration:
+            self._steps = None
+            return None
+
+    def _take(self, step: Step) -> None:
+        if step.seconds and self._connection.closed:
+            self.closed = True
+        elif step.operation is None:
+            self._rest(step.seconds)
+        else:
+            self._waiting = True
+            self._broker.submit(self, 0, step.operation, int(step.seconds * 1000))
+
+    def _rest(self, seconds: float) -> None:
+        self._waiting = True
+        self._broker.later(seconds, self._wake)
+
+    def _wake(self) -> None:
+        self._waiting = False
+        self._go_on()
+
+    def _go_on(self) -> None:
+        self._run()
+        self._connection.resume()
+        self._broker.settle()
+
+    def _serve(self, reader: Reader) -> Steps[None]:
+        key, version, id = reader.number(INT16), reader.number(INT16), reader.number(INT32)
+        api = APIS.get(key)
+        if api is None or not api.oldest <= version <= api.newest:
+            if key != API_VERSIONS:
+                raise Invalid(f"Version {version} of {api.name if api else f'request {key}'} is not supported.")
+            refusal = {"error_code": Code.UNSUPPORTED_VERSION, "api_keys": [offer(key)]}
+            self._reply(id, False, layout("ApiVersionsResponse", 0), refusal)
+            return
+        self.client, self._caller.version = as_name(reader.string(True, False) or "kafka-client"), version
+        asked = layout(api.name + "Request", version)
+        if asked.flexible:
+            reader.skip_tags()
+        outcome = api.translate(self._caller, reader.message(asked))
+        reply = outcome if isinstance(outcome, dict) else (yield from outcome)
+        if reply is not None:
+            self._reply(id, asked.flexible and key != API_VERSIONS, layout(api.name + "Response", version), reply)
+
+    def _reply(self, id: int, tagged: bool, shape: Layout, reply: Reply) -> None:
+        if self._connection.closed:
+            self.closed = True
+            return
+        out = [b"", INT32.pack(id), b"\0" if tagged else b""]
+        write(out, shape, reply)
+        out[0] = INT32.pack(sum(map(len, out)))
+        self._connection.send(b"".join(out))
+
+    def _hang_up(self, cause: str) -> None:
+        logger.warning("Closed the Kafka connection from %s. %s", self.client or self._connection.address, cause)
+        self.closed = True
+        self._broker.commits.hold(Connection.close, self._connection)

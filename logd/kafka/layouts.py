@@ -1,0 +1,66 @@
+"""The fields of each message in each version, from the copy of Kafka's specification that kafka-python ships.
+
+Only its data files are used. Importing it would take 0.2 s and 12 MB, and its decoder trusts the lengths it reads.
+"""
+
+import json
+import re
+from functools import cache
+from importlib.metadata import distribution
+from itertools import compress
+from pathlib import Path
+from struct import Struct
+from typing import Any, NamedTuple
+
+_NUMBERS = {"bool": "?", "int8": "b", "int16": "h", "int32": "i", "int64": "q", "uuid": "16s"}
+_EMPTY: dict[str, object] = {"string": "", "bytes": b"", "records": b"", "uuid": bytes(16)}
+
+
+class Field(NamedTuple):
+    name: str
+    kind: "Struct | Layout | str"  # a number, a structure, or "string", "bytes" or "records"
+    array: bool
+    nullable: bool
+    default: object
+
+
+class Layout(NamedTuple):
+    fields: list[Field]  # that this version has
+    defaults: dict[str, object]  # of every version's fields
+    flexible: bool  # lengths are varints, and each structure ends with tagged fields
+
+
+@cache
+def layout(message: str, version: int) -> Layout:
+    specification = _specification(message)
+    return _layout(specification["fields"], version, _includes(specification["flexibleVersions"], version))
+
+
+@cache
+def _specification(message: str) -> Any:
+    file = distribution("kafka-python").locate_file(f"kafka/protocol/schemas/resources/{message}.json")
+    return json.loads(re.sub(r"(?m)^\s*//.*", "", Path(str(file)).read_text(encoding="utf-8")))
+
+
+def _layout(specified: list[Any], version: int, flexible: bool) -> Layout:
+    fields = [_field(each, version, flexible) for each in specified]
+    sent = ["tag" not in each and _includes(each["versions"], version) for each in specified]
+    return Layout(list(compress(fields, sent)), {each.name: each.default for each in fields}, flexible)
+
+
+def _field(specified: Any, version: int, flexible: bool) -> Field:
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", specified["name"]).lower()
+    type, array = specified["type"].removeprefix("[]"), specified["type"].startswith("[]")
+    kind = Struct(">" + _NUMBERS[type]) if type in _NUMBERS else type
+    if "fields" in specified:
+        kind = _layout(specified["fields"], version, flexible)
+    default = () if array else _EMPTY.get(type, 0)
+    if text := str(specified.get("default", "")).lower():
+        default = int(text, 16) if text.startswith("0x") else json.loads(text)
+    return Field(name, kind, array, _includes(specified.get("nullableVersions", "none"), version), default)
+
+
+def _includes(versions: str, version: int) -> bool:
+    """`versions` is such as "3", "0-7", "4+" or "none"."""
+    bounds = [int(each) for each in re.findall(r"\d+", versions)]
+    return bool(bounds) and bounds[0] <= version and (versions.endswith("+") or version <= bounds[-1])

@@ -1,0 +1,1 @@
+"""Groups of Kafka's clients, which assign partitions themselves and keep their own positions."""
