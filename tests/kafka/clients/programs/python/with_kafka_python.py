@@ -1,7 +1,9 @@
+from contextlib import suppress
 from functools import partial
 
 import lines
 from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer
+from kafka.errors import KafkaConnectionError
 
 
 class Listener(ConsumerRebalanceListener):
@@ -31,9 +33,10 @@ def consume():
     consumer.subscribe([lines.topic], listener=Listener())
     ended = lines.end_of_input()
     while not ended.is_set():
-        for records in consumer.poll(200).values():
-            for got in records:
-                lines.say_record(got.partition, got.offset, got.key, got.value, got.timestamp, got.headers)
+        with suppress(KafkaConnectionError):  # poll raises it if the broker dies during a handshake
+            for records in consumer.poll(200).values():
+                for got in records:
+                    lines.say_record(got.partition, got.offset, got.key, got.value, got.timestamp, got.headers)
     consumer.close()
 
 
