@@ -111,7 +111,7 @@ class Member:
 
     def commit(self, case):
         who = {"member_id": self.id, "generation_id_or_member_epoch": self.generation}
-        self.group.commit(case, group_instance_id=self.instance, since=7 if self.instance else 0, **who)
+        self.group.commit(case, 0, group_instance_id=self.instance, since=7 if self.instance else 0, **who)
 
     def lead(self, **fields):
         """Make a stable group of one."""

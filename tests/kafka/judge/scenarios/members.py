@@ -10,7 +10,7 @@ def _probe(state, member):
     script.ask("ListGroups", state)
     member.heartbeat(state)
     member.commit(state)
-    group.commit(f"no member, {state}")
+    group.commit(f"no member, {state}", 0)
     impostors = {
         "old generation": member.but(generation=member.generation - 1),
         "future generation": member.but(generation=member.generation + 1),

@@ -7,7 +7,7 @@ from tests.kafka.judge.scenarios.partition import Partition
 SET, DELETE, APPEND, SUBTRACT = range(4)
 SOUND = {
     "cleanup.policy": ["compact", "delete"],
-    "delete.retention.ms": ["0", "5000"],
+    "delete.retention.ms": ["1", "5000"],
     "max.message.bytes": ["2000", "500000"],
     "retention.bytes": ["-1", "1000000000"],
     "retention.ms": ["-1", "864000000"],
@@ -18,6 +18,7 @@ DOUBTFUL = [
     ("cleanup.policy", "shred"),
     ("cleanup.policy", "compact,delete"),
     ("delete.retention.ms", "-1"),
+    ("delete.retention.ms", "0"),
     ("max.message.bytes", "-1"),
     ("retention.ms", "-2"),
     ("retention.ms", "soon"),
