@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from bench import command_line, databases, embedded, footprint, history, jobs, overload
+from bench import command_line, databases, embedded, footprint, history, jobs, kafka, overload
 from bench.brokers.logd import Logd
 from bench.brokers.valkey import Valkey
 from bench.workloads import WORKLOADS, Workload
@@ -45,6 +45,9 @@ def main(rounds: int, scale: float, only: str, folder: Path) -> None:
         click.echo("| Workload | logd | Valkey | Times the peer (range) | Target |\n|---|---|---|---|---|")
         for workload in chosen:
             click.echo(_compare(workload, rounds, scale, folder))
+    if sizes := [each for each in kafka.SIZES if any(only in each.test(role) for role in kafka.ROLES)]:
+        with _scratch(folder) as scratch:
+            click.echo(f"\n{kafka.compare(sizes, rounds, scale, scratch)}")
     for measure in MEASURES:
         if only in (name := f"{measure.__module__.removeprefix('bench.')}.{measure.__name__}"):
             click.echo(f"\n{name}\n\n| Measure | logd | Target |\n|---|---|---|")

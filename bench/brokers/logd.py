@@ -5,13 +5,19 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 
 import logd
-from bench.brokers.server import Server
+from bench.brokers.server import Server, free_port, listening
 
 
 class Logd(Server):
     name = "logd"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.kafka_port = free_port()
+        self.bootstrap = f"127.0.0.1:{self.kafka_port}"
 
     @property
     def url(self) -> str:
@@ -19,7 +25,10 @@ class Logd(Server):
 
     def command(self) -> list[str]:
         data, listen = str(self.folder / "data"), f"127.0.0.1:{self.port}"
-        return [sys.executable, "-m", "logd", "serve", "--data", data, "--listen", listen]
+        return [sys.executable, "-m", "logd", "serve", "--data", data, "--kafka", self.bootstrap, "--listen", listen]
+
+    def ready(self) -> bool:
+        return super().ready() and listening(self.kafka_port)
 
     def versions(self) -> str:
         return f"logd {version('logd')}"

@@ -14,6 +14,11 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
+def listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Server:
     name: str
     patience = 30
@@ -47,8 +52,7 @@ class Server:
         raise RuntimeError(f"{self.name} did not start:\n{self.output.read_text()}")
 
     def ready(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return listening(self.port)
 
     def kill(self) -> None:
         self.process.kill()
