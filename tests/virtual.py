@@ -10,6 +10,7 @@ import trio
 import trio.testing
 
 import logd
+from logd.protocol.addresses import Address
 from logd.server import open_server
 from logd.state.shard import Shard
 from segments.disk import Disk
@@ -28,6 +29,9 @@ class VirtualBroker:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         self.url = f"logd://127.0.0.1:{self.port}"
+        self._kafka_listener = socket.create_server(("127.0.0.1", 0))
+        self._advertised = Address(*self._kafka_listener.getsockname())
+        self.kafka = str(self._advertised)
         self.ended = None  # a future of how the latest run ended
 
     def start(self, disk=Disk):
@@ -66,6 +70,7 @@ class VirtualBroker:
         if self.ended and not self.ended.done():
             self.crash()
         self._listener.close()
+        self._kafka_listener.close()
 
     def _run(self, ready):
         self._clock = trio.testing.MockClock()
@@ -79,8 +84,8 @@ class VirtualBroker:
 
     async def _serve(self, ready):
         self._token, self._stopping = trio.lowlevel.current_trio_token(), trio.Event()
-        with trio.CancelScope() as self._scope, self._listener.dup() as listener:
-            async with open_server(Shard(self.disk), [listener], lambda: self.now):
+        with trio.CancelScope() as self._scope, self._listener.dup() as listener, self._kafka_listener.dup() as kafka:
+            async with open_server(Shard(self.disk), [listener], lambda: self.now, kafka=(kafka, self._advertised)):
                 ready.set()
                 await self._stopping.wait()
 

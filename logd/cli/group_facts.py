@@ -38,6 +38,8 @@ def describe(info: GroupInfo) -> Iterator[str]:
     yield from _jobs(info.name, info.jobs) if info.jobs else [f"lag: {count_of(info.lag, 'record')}"]
     if info.database:
         yield "offsets: kept in a database; those below are its members' last report"
+    if info.kafka:
+        yield "protocol: Kafka's"
     if info.program:
         yield f"last program: {info.program}"
     if replay := info.replay:

@@ -91,7 +91,9 @@ def replay(
         else:
             plan = ask(dry_run=dry_run)
             say(*moves_table(plan, "TO REPLAY"), _summary(plan, dry_run), *_remarks(log, plan))
-        if plan.members and not (known and known.settings.work):
+        if known and known.kafka:
+            say("Kafka's clients are rewound: they rejoin, and get every record from there on, whatever its time.")
+        elif plan.members and not (known and known.settings.work):
             say("Running members also get again whatever of the range they have in hand, which is not counted here.")
         if known and known.replay:
             say("This takes the place of the replay that was running.")

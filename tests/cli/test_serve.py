@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tests.cli.running import finish, run
+from tests.kafka.judge.wire import Connection
 
 
 def test_an_option_wins_over_a_variable_and_that_over_the_file(start, tmp_path, monkeypatch):
@@ -40,6 +41,22 @@ def test_a_bad_config_file_is_refused_with_its_cause(tmp_path, text, cause):
 def test_a_port_in_use_is_one_message(start, shared_broker):
     [message] = finish(start("serve", "--listen", shared_broker.port), 1)[1].splitlines()
     assert "is in use" in message
+
+
+def test_kafkas_port_in_use_says_how_to_do_without(start, shared_broker):
+    [message] = finish(start("serve", "--kafka", shared_broker.kafka), 1)[1].splitlines()
+    assert "is in use" in message and "--kafka off" in message
+
+
+@pytest.mark.parametrize(("given", "port"), [("broker.internal:19092", 19092), ("broker.internal", None)])
+def test_kafkas_clients_are_told_the_advertised_address(broker, given, port):
+    broker.kill()
+    connection = Connection(broker.start("--advertise", given).kafka)
+    told = [
+        connection.ask("Metadata")["brokers"][0],
+        connection.ask("FindCoordinator", coordinator_keys=["g"])["coordinators"][0],
+    ]
+    assert {(each["host"], each["port"]) for each in told} == {("broker.internal", port or connection.address[1])}
 
 
 def test_a_second_broker_on_a_folder_is_one_message(start, shared_broker):

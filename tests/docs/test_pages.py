@@ -21,7 +21,7 @@ def run(broker, tmp_path):
     """Runs a command as a user of a fresh broker would, and returns its output."""
     (tmp_path / "docs").symlink_to(ROOT / "docs")
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    environment = os.environ | {"LOGD_URL": broker.url, "PATH": path}
+    environment = os.environ | {"LOGD_URL": broker.url, "BOOTSTRAP": broker.kafka, "PATH": path}
 
     def run(*command):
         result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
@@ -39,7 +39,7 @@ def test_the_readmes_story_goes_as_it_says(run):
     assert len(run("python", "-c", blocks("README.md", "python")).splitlines()) == len(everything) + 1
 
 
-@pytest.mark.parametrize("page", ["python.md", "compaction.md", "replaying.md", "jobs.md"])
+@pytest.mark.parametrize("page", ["python.md", "compaction.md", "replaying.md", "jobs.md", "kafka.md"])
 def test_a_pages_examples_hold(run, page):
     """One program runs the page from top to bottom. A command must print the lines that the page shows."""
     program = "from tests.docs.commands import check\n"

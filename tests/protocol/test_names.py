@@ -22,6 +22,12 @@ def test_any_other_name_is_refused_in_words_that_are_safe_to_print(name):
     assert len(str(refusal.value)) < 300
 
 
+def test_a_groups_name_may_have_the_other_characters_that_need_no_quotes():
+    assert check_name("group", "team/app:v1+a@b=c,d")
+    with pytest.raises(logd.Invalid):
+        check_name("group", "my app")
+
+
 @pytest.mark.parametrize("text", ["", "...", "-c", "my script.py", "año\n", "n" * 300], ids=lambda text: text[:12])
 def test_any_text_has_a_nearest_valid_name(text):
     assert check_name("client", as_name(text))
