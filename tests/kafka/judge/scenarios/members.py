@@ -67,7 +67,7 @@ def wrong_joins(script):
         member.heartbeat(case)
         member.leave(case, before=3)
         member.leave(case, since=3)
-        member.group.describe(case)
+    Group(script, topic).describe("unknown group")
     Member(Group(script, topic, script.name("any text: é/"))).enter("a group id that is no topic name")()
 
 
