@@ -57,4 +57,6 @@ APIS = {
     46: Api("ListPartitionReassignments", 0, 0, cluster.reassignments),
     47: Api("OffsetDelete", 0, 0, offsets.delete),
     60: Api("DescribeCluster", 0, 1, cluster.describe),
+    74: Api("ListConfigResources", 1, 1, configs.list_resources),
+    75: Api("DescribeTopicPartitions", 0, 0, cluster.pages),
 }

@@ -12,7 +12,7 @@ from logd.state.shard import Shard
 
 T = TypeVar("T")
 
-NODE = 1  # this broker's id, which is the whole cluster
+NODE = 0  # this broker's id, which is the whole cluster
 LEADER_EPOCH = 0  # so a partition's leader never changes
 
 

@@ -5,7 +5,7 @@ from logd.kafka.codec import Message, Reply
 from logd.kafka.codes import Code, Refusal, explained, failure
 from logd.protocol import operations as op
 from logd.protocol.errors import Error, Invalid
-from logd.protocol.names import check_name
+from logd.protocol.names import check_name, is_name
 from logd.state.model import Topic
 
 CLUSTER_ID = "logd"
@@ -29,6 +29,25 @@ def metadata(caller: Caller, request: Message) -> Steps[Reply]:
             except Error as error:
                 topics.append({"name": name, **failure(error, {Invalid: Code.INVALID_TOPIC})})
     return {"brokers": [_node(caller)], "cluster_id": CLUSTER_ID, "controller_id": NODE, "topics": topics}
+
+
+def pages(caller: Caller, request: Message) -> Reply:
+    """The same, a few partitions at a time."""
+    known, topics, room = caller.shard.state.topics, list[Reply](), max(request.response_partition_limit, 1)
+    first, skipped = (request.cursor.topic_name, max(request.cursor.partition_index, 0)) if request.cursor else ("", 0)
+    for name in sorted(each for each in {each.name for each in request.topics} or known if each >= first):
+        if name not in known:
+            topics.append(
+                {"name": name, "error_code": Code.UNKNOWN_TOPIC_OR_PARTITION if is_name(name) else Code.INVALID_TOPIC}
+            )
+            continue
+        start, described = skipped if name == first else 0, _described(known[name])
+        if page := described["partitions"][start : start + room]:
+            topics.append(described | {"partitions": page})
+        room -= len(page)
+        if start + len(page) < len(described["partitions"]):
+            return {"topics": topics, "next_cursor": {"topic_name": name, "partition_index": start + len(page)}}
+    return {"topics": topics}
 
 
 def describe(caller: Caller, request: Message) -> Reply:

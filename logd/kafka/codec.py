@@ -9,6 +9,7 @@ from logd.protocol.errors import Invalid
 
 MAX_ITEMS: Final = 50_000  # in all the arrays of one message
 _MAX_STRING: Final = 32_767
+_NO_STRUCTURE: Final = b"\xff"
 INT16: Final = Struct(">h")
 INT32: Final = Struct(">i")
 
@@ -55,7 +56,7 @@ class Reader:
         if isinstance(kind, Struct):
             return self.number(kind)
         if isinstance(kind, Layout):
-            return self.message(kind)
+            return None if nullable and self._take(1) == _NO_STRUCTURE else self.message(kind)
         if kind == "string":
             return self.string(nullable, flexible)
         size = self._length(INT32, nullable, flexible)
@@ -95,7 +96,11 @@ def write(out: list[bytes], layout: Layout, reply: Reply) -> None:
     flexible = layout.flexible
     for field in layout.fields:
         value = reply.get(field.name, field.default)
-        if value is None and field.nullable:
+        if field.nullable and isinstance(field.kind, Layout) and not field.array:
+            out.append(_NO_STRUCTURE if value is None else b"\1")
+            if value is not None:
+                write(out, field.kind, value)
+        elif value is None and field.nullable:
             out.append(_length(-1, INT16 if field.kind == "string" and not field.array else INT32, flexible))
         elif field.array:
             out.append(_length(len(value), INT32, flexible))

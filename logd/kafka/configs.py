@@ -8,6 +8,7 @@ from logd.kafka.caller import NODE, Caller, Steps, ask, attempt
 from logd.kafka.codec import Message, Reply
 from logd.kafka.codes import Code, Refusal, explained
 from logd.kafka.members import SESSION_MS
+from logd.kafka.settings import BOOLEAN, INT, LIST, LONG, STRING
 from logd.protocol import operations as op
 from logd.protocol.errors import Error, Invalid
 from logd.protocol.names import check_name
@@ -16,22 +17,23 @@ from logd.protocol.results import TopicSettings
 _TOPIC, _BROKER = 2, 4
 _SET, _DELETE, _APPEND, _SUBTRACT = range(4)
 _DEFAULTS = settings.shown(TopicSettings())
+_FROM_THE_START = 4
 _OF_THE_BROKER = {
-    "node.id": NODE,
-    "broker.id": NODE,
-    "auto.create.topics.enable": "true",
-    "delete.topic.enable": "true",
-    "num.partitions": TopicSettings().partitions,
-    "default.replication.factor": 1,
-    "min.insync.replicas": 1,
-    "message.max.bytes": _DEFAULTS["max.message.bytes"],
-    "log.retention.ms": _DEFAULTS["retention.ms"],
-    "log.message.timestamp.type": _DEFAULTS["message.timestamp.type"],
-    "group.min.session.timeout.ms": SESSION_MS[0],
-    "group.max.session.timeout.ms": SESSION_MS[-1],
+    "node.id": (NODE, INT),
+    "broker.id": (NODE, INT),
+    "auto.create.topics.enable": ("true", BOOLEAN),
+    "delete.topic.enable": ("true", BOOLEAN),
+    "num.partitions": (TopicSettings().partitions, INT),
+    "default.replication.factor": (1, INT),
+    "min.insync.replicas": (1, INT),
+    "message.max.bytes": (_DEFAULTS["max.message.bytes"], INT),
+    "log.retention.ms": (_DEFAULTS["retention.ms"], LONG),
+    "log.message.timestamp.type": (_DEFAULTS["message.timestamp.type"], STRING),
+    "group.min.session.timeout.ms": (SESSION_MS[0], INT),
+    "group.max.session.timeout.ms": (SESSION_MS[-1], INT),
 }
 
-Given = Callable[[TopicSettings, list[Message]], dict[str, str | None]]
+Given = Callable[[TopicSettings, list[Message]], dict[str, str]]
 
 
 def describe(caller: Caller, request: Message) -> Reply:
@@ -50,21 +52,37 @@ def describe(caller: Caller, request: Message) -> Reply:
 
 
 def replace_all(caller: Caller, request: Message) -> Steps[Reply]:
-    return _change_each(caller, request, lambda _, configs: {**_DEFAULTS, **{c.name: c.value for c in configs}})
+    def given(_: TopicSettings, configs: list[Message]) -> dict[str, str]:
+        return _DEFAULTS | {each.name: _value(each) for each in configs}
+
+    return _change_each(caller, request, given)
 
 
 def alter(caller: Caller, request: Message) -> Steps[Reply]:
-    return _change_each(caller, request, lambda old, configs: {each.name: _altered(old, each) for each in configs})
+    def given(old: TopicSettings, configs: list[Message]) -> dict[str, str]:
+        wanted = (each for each in configs if each.name in _DEFAULTS or each.config_operation != _DELETE)
+        return {each.name: _altered(old, each) for each in wanted}
+
+    return _change_each(caller, request, given)
+
+
+def list_resources(caller: Caller, request: Message) -> Reply:
+    known = [(_BROKER, str(NODE)), *((_TOPIC, name) for name in caller.shard.state.topics)]
+    chosen = [each for each in known if not request.resource_types or each[0] in request.resource_types]
+    return {"config_resources": [{"resource_type": kind, "resource_name": name} for kind, name in chosen]}
 
 
 def _configs(caller: Caller, asked: Message) -> list[Reply]:
     if asked.resource_type == _TOPIC:
-        return settings.described(caller.place(check_name("topic", asked.resource_name), 0)[0].settings)
+        configs = settings.described(caller.place(check_name("topic", asked.resource_name), 0)[0].settings)
+        return [each | {"config_type": settings.TYPES.get(each["name"], LONG)} for each in configs]
     if asked.resource_type != _BROKER or asked.resource_name not in ("", str(NODE)):
         raise Refusal(Code.INVALID_REQUEST, f"logd has settings only for topics, and for broker {NODE}.")
-    fixed = {"read_only": True, "config_source": settings.FROM_DEFAULTS}
+    own = _OF_THE_BROKER | {"advertised.listeners": (f"PLAINTEXT://{caller.advertised}", LIST)}
     return [
-        {"name": name, "value": str(value), **fixed} for name, value in _OF_THE_BROKER.items() if asked.resource_name
+        {"name": name, "value": str(value), "config_type": kind, "read_only": True, "config_source": _FROM_THE_START}
+        for name, (value, kind) in own.items()
+        if asked.resource_name
     ]
 
 
@@ -85,18 +103,22 @@ def _change_each(caller: Caller, request: Message, given: Given) -> Steps[Reply]
     return {"responses": responses}
 
 
-def _altered(old: TopicSettings, config: Message) -> str | None:
-    operation, value = config.config_operation, config.value
-    if operation == _DELETE:
-        return _DEFAULTS.get(config.name, "")
-    if operation not in (_SET, _APPEND, _SUBTRACT) or value is None:
-        raise Refusal(Code.INVALID_REQUEST, "Each change needs a known operation and a value.")
-    if operation == _SET:
-        return str(value)
+def _altered(old: TopicSettings, config: Message) -> str:
+    operation = config.config_operation
+    if operation in (_SET, _DELETE):
+        return _value(config) if operation == _SET else _DEFAULTS[config.name]
+    if operation not in (_APPEND, _SUBTRACT):
+        raise Refusal(Code.INVALID_REQUEST, f"There is no operation {operation} on a setting.")
+    words, others = set(settings.policy(old).split(",")), set(_value(config).split(","))
     if config.name != settings.POLICY:
         raise Invalid(f"Only {settings.POLICY} is a list.")
-    words, others = set(settings.policy(old).split(",")), set(value.split(","))
     return ",".join(words | others if operation == _APPEND else words - others)
+
+
+def _value(config: Message) -> str:
+    if config.value is None:
+        raise Refusal(Code.INVALID_REQUEST, f"The setting {config.name!r:.80} needs a value.")
+    return str(config.value)
 
 
 def _identity(resource: Message) -> tuple[int, str]:

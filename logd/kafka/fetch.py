@@ -8,7 +8,7 @@ from logd.kafka.caller import LEADER_EPOCH, Caller, Steps, ask
 from logd.kafka.codec import INT32, Message, Reply
 from logd.kafka.codes import Code, Refusal, failure
 from logd.protocol import operations as op
-from logd.protocol.errors import Error, RecordsGone
+from logd.protocol.errors import Error, NotFound, RecordsGone
 from logd.protocol.internal import FindTime, OutOfRange, Subject, Watch
 from segments.batch import LENGTH_AT, LENGTH_END
 from segments.partition import Partition
@@ -36,7 +36,7 @@ class _Reading:
 
     def gather(self, caller: Caller, room: int, first: bool) -> Steps[int]:
         """Take whole batches that fit, and return their size. The reply's `first` is taken whatever its size."""
-        topic, partition = caller.place(self.topic, self.asked.partition, self.asked.current_leader_epoch)
+        topic, partition = caller.place(self.topic, self.asked.partition, max(self.asked.current_leader_epoch, -1))
         self.partition, size = partition, 0
         if not partition.start.offset <= self.offset <= partition.end:
             raise OutOfRange
@@ -51,7 +51,10 @@ class _Reading:
         return size
 
     def reply(self, isolated: bool) -> Reply:
-        reply = {"partition_index": self.asked.partition, "aborted_transactions": None}
+        reply = {
+            "partition_index": self.asked.partition,
+            "aborted_transactions": [] if isinstance(self.error, NotFound) else None,
+        }
         if self.error or not self.partition:
             error = self.error
             if isinstance(error, RecordsGone):
@@ -91,7 +94,7 @@ def list_offsets(caller: Caller, request: Message) -> Steps[Reply]:
     topics = []
     for topic in request.topics:
         partitions = []
-        for each in topic.partitions:
+        for each in {each.partition_index: each for each in topic.partitions}.values():
             try:
                 if asked[topic.name, each.partition_index] > 1:
                     raise Refusal(Code.INVALID_REQUEST)

@@ -53,6 +53,7 @@ def _described(group: Group) -> Reply:
             described |= {"group_instance_id": seat.instance, "client_host": f"/{seat.host}"}
             if generation and protocol is not None:
                 described["member_metadata"] = seat.protocols[protocol]
+            if generation and id in generation.shares:
                 described["member_assignment"] = generation.shares[id].data
         elif not group.settings.work:
             held = (

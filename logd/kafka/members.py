@@ -10,9 +10,9 @@ from logd.protocol.names import check_name
 from logd.state.generations.phases import current, seats
 from logd.state.shard import logger
 
-SESSION_MS = range(6000, 1_800_001)
+SESSION_MS = range(1000, 1_800_001)
 MAX_METADATA = 1024 * 1024  # of a member, and of a leader's assignments
-_AT_A_TIME = 1.0  # each wait is also a sign of life, since a client sends none while it waits
+_AT_A_TIME = 0.5  # each wait is also a sign of life, since a client sends none while it waits
 
 
 def join(caller: Caller, request: Message) -> Steps[Reply]:
@@ -38,6 +38,8 @@ def sync(caller: Caller, request: Message) -> Steps[Reply]:
     group = caller.shard.state.groups.get(request.group_id)
     readable = group is not None and current(group).kind == consumers.CONSUMER
     try:
+        if caller.version >= 5 and None in (request.protocol_type, request.protocol_name):
+            raise Refusal(Code.INCONSISTENT_GROUP_PROTOCOL)
         if sum(len(each.assignment) for each in request.assignments) > MAX_METADATA:
             raise Refusal(Code.MESSAGE_TOO_LARGE)
         shares = {

@@ -12,6 +12,7 @@ from logd.kafka.codes import Code, Meanings, Refusal, explained, failure
 from logd.protocol import operations as op
 from logd.protocol.errors import Error, Invalid, LayoutChanged, OutOfSequence, Overloaded
 from segments.batch import HEADER, LENGTH_AT, LENGTH_END, PRODUCER_AT
+from segments.errors import TooLarge
 
 _PRODUCER = Struct(">qhi")  # its id, its epoch and the batch's sequence
 _MEANINGS: Meanings = {Invalid: Code.INVALID_RECORD, LayoutChanged: Code.UNKNOWN_TOPIC_OR_PARTITION}
@@ -47,6 +48,8 @@ def produce(caller: Caller, request: Message) -> Steps[Reply | None]:
 
 
 def init_producer(caller: Caller, request: Message) -> Reply:
+    if request.transactional_id == "" or (request.producer_id == -1) != (request.producer_epoch == -1):
+        return {"producer_epoch": -1, "error_code": Code.INVALID_REQUEST}
     if request.transactional_id is not None:
         return {"producer_epoch": -1, **failure(unsupported(caller, "transactions"))}
     return {"producer_id": secrets.randbits(63), "producer_epoch": 0}
@@ -56,6 +59,10 @@ def _append(caller: Caller, name: str, number: int, batch: bytes, hold_until: fl
     topic, partition = caller.place(name, number)
     if len(batch) < HEADER or INT32.unpack_from(batch, LENGTH_AT)[0] + LENGTH_END != len(batch):
         raise Invalid("A partition's records must be one whole batch, of format 2.")
+    if len(batch) > topic.settings.max_record_size:  # as max.message.bytes, the limit is also of a batch
+        raise TooLarge(
+            f'A batch has {len(batch):,} bytes, and topic "{name}" takes {topic.settings.max_record_size:,}.'
+        )
     stamp = producer, epoch, sequence = _PRODUCER.unpack_from(batch, PRODUCER_AT)
     if producer >= 0:
         _keep_order(caller, (name, number), stamp)

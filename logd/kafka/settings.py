@@ -9,7 +9,8 @@ from logd.protocol.errors import Invalid
 from logd.protocol.results import TopicSettings
 
 POLICY = "cleanup.policy"
-FROM_TOPIC, FROM_DEFAULTS = 1, 5
+BOOLEAN, STRING, INT, LONG, LIST = 1, 2, 3, 5, 7
+_FROM_TOPIC, _FROM_DEFAULTS = 1, 5
 _RETENTION = ("retention_ms", "retention_size")
 _NUMBERS = {
     "retention.ms": "retention_ms",
@@ -28,6 +29,12 @@ _FIXED = {
     "flush.ms": ("0", r"\d+"),
     "unclean.leader.election.enable": ("false", "(?i)true|false"),
 }
+TYPES = {
+    POLICY: LIST,
+    **dict.fromkeys(["segment.bytes", "max.message.bytes", "min.insync.replicas"], INT),
+    **dict.fromkeys(["compression.type", "message.timestamp.type"], STRING),
+    "unclean.leader.election.enable": BOOLEAN,
+}  # the others are LONG
 
 
 def policy(settings: TopicSettings) -> str:
@@ -38,7 +45,7 @@ def policy(settings: TopicSettings) -> str:
 
 def shown(settings: TopicSettings) -> dict[str, str]:
     """Kafka's retention.bytes is of one partition, and logd's size is of the whole topic."""
-    numbers = {name: getattr(settings, field) or -1 for name, field in _NUMBERS.items()}
+    numbers = {name: -1 if (value := getattr(settings, field)) is None else value for name, field in _NUMBERS.items()}
     if settings.retention_size:
         numbers["retention.bytes"] //= settings.partitions
     fixed = {name: value for name, (value, _) in _FIXED.items()}
@@ -48,7 +55,7 @@ def shown(settings: TopicSettings) -> dict[str, str]:
 def described(settings: TopicSettings) -> list[Reply]:
     defaults = shown(TopicSettings())
     return [
-        {"name": name, "value": value, "config_source": FROM_DEFAULTS if value == defaults[name] else FROM_TOPIC}
+        {"name": name, "value": value, "config_source": _FROM_DEFAULTS if value == defaults[name] else _FROM_TOPIC}
         for name, value in shown(settings).items()
     ]
 

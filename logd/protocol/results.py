@@ -8,7 +8,7 @@ from msgspec import Struct
 from segments.record import Record, to_datetime
 
 MAX_PARTITIONS = 10_000
-MAX_RECORD_SIZE = 8 * 1024 * 1024
+MAX_RECORD_SIZE = 10 * 1024 * 1024
 
 
 class Stored(Struct, frozen=True, gc=False):

@@ -25,7 +25,7 @@ _SETTINGS = {
     "max_record_size": ("largest record size", format_size, 1, MAX_RECORD_SIZE),
     "id_window": ("id window", "{:,}".format, 1, 10_000_000),
     "compact": ("compaction", ("off", "on").__getitem__, False, True),
-    "tombstone_retention_ms": ("tombstone retention", format_duration, 1, 365_000 * 86_400_000),
+    "tombstone_retention_ms": ("tombstone retention", format_duration, 0, 365_000 * 86_400_000),
 }
 
 

@@ -147,16 +147,16 @@ def test_a_record_may_have_one_mebibyte_with_its_key_and_no_more(log, topic):
 
 def test_a_running_client_follows_a_change_of_the_size_limit(log, topic):
     log.append(topic, "x")
-    log.set_topic(topic, max_record_size="8MiB")
+    log.set_topic(topic, max_record_size="10MiB")
     with log.producer(topic) as out:
-        for size in 4_000_000, 2**23, 2**23:  # more than one request can hold
+        for size in 4_190_000, 10 << 20, 10 << 20:  # more than one request can hold
             out.send(bytes(size))
     log.append(topic, bytes(2**21))
     log.set_topic(topic, max_record_size=100)
     with pytest.raises(logd.Invalid, match="at most 100 B"):
         log.append(topic, bytes(101))
     log.append(topic, bytes(100))
-    assert sorted(len(record.value) for record in log.read(topic)) == [1, 100, 2**21, 4_000_000, 2**23, 2**23]
+    assert sorted(len(record.value) for record in log.read(topic)) == [1, 100, 2**21, 4_190_000, 10 << 20, 10 << 20]
     log.delete_topic(topic)
 
 

@@ -22,7 +22,7 @@ def alter(kafka, **configs):
         ({"min_insync_replicas": "2"}, "it is always 1"),
         ({"message_timestamp_type": "LogAppendTime"}, "it is always CreateTime"),
         ({"compression_type": "gzip"}, "it is always producer"),
-        ({"max_message_bytes": "100000000"}, "at most 8"),
+        ({"max_message_bytes": "100000000"}, "at most 10"),
         ({"retention_ms": "soon"}, "a whole number"),
     ],
 )

@@ -17,10 +17,12 @@ from bench.brokers.server import PEERS
 UNSUPPORTED = {
     "transactions": ["test_transactional_*"],
     "ACLs": ["test_*_acls"],
-    "replicas, and their placement": ["test_elect_leaders", "test_*_partition_reassignments", "test_*_log_dirs"],
+    "replicas, and their placement": [
+        "test_elect_leaders",
+        "test_*_partition_reassignments",
+        "test_alter_replica_log_dirs",
+    ],
     "a KRaft quorum": ["test_describe_metadata_quorum"],
-    "DescribeTopicPartitions, for which clients can use Metadata": ["test_describe_topic_partitions*"],
-    "ListConfigResources": ["test_list_config_resources"],
     "every API version of the newest Kafka": ["test_kafka_version_infer"],
 }
 # The distribution lacks this module. With a broker that is already running, nothing in it has work to do.
