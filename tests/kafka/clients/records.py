@@ -6,8 +6,8 @@ from typing import NamedTuple
 PARTITIONS = set(range(8))
 KEYS = 64  # enough to reach every partition with every client's hash
 HEADERS = "source=bank"
-# Not the present, which a client or a broker would choose by itself, and well within Kafka's retention.
-START = (int(time.time()) - 86_400) * 1000
+# Not the present, which a client or a broker would choose by itself. Kafka forgets a producer of day-old records.
+START = (int(time.time()) - 3600) * 1000
 
 
 class Entry(NamedTuple):
