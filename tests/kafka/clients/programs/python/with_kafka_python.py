@@ -30,6 +30,8 @@ def produce():
 
 def consume():
     consumer = KafkaConsumer(**lines.keywords())
+    # A leader that does not know the topic yet assigns nothing and rejoins, and hangs if a poll times out meanwhile.
+    consumer.partitions_for_topic(lines.topic)
     consumer.subscribe([lines.topic], listener=Listener())
     ended = lines.end_of_input()
     while not ended.is_set():
