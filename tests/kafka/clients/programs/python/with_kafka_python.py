@@ -30,9 +30,9 @@ def produce():
 
 def consume():
     consumer = KafkaConsumer(**lines.keywords())
-    # A leader that does not know the topic yet assigns nothing and rejoins, and hangs if a poll times out meanwhile.
-    consumer.partitions_for_topic(lines.topic)
     consumer.subscribe([lines.topic], listener=Listener())
+    # A leader that learns of its topic after joining joins again, and hangs if a poll times out meanwhile.
+    consumer.topics()
     ended = lines.end_of_input()
     while not ended.is_set():
         with suppress(KafkaConnectionError):  # poll raises it if the broker dies during a handshake
