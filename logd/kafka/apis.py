@@ -6,6 +6,8 @@ from typing import NamedTuple
 from logd.kafka import cluster, configs, fetch, groups, members, offsets, produce, topics
 from logd.kafka.caller import Caller, Steps
 from logd.kafka.codec import Message, Reply
+from logd.kafka.codes import Code, Refusal, explained
+from logd.kafka.layouts import REFUSED
 
 API_VERSIONS = 18
 
@@ -18,8 +20,12 @@ class Api(NamedTuple):
 
 
 def versions(caller: Caller, request: Message) -> Reply:
-    caller.software = request.client_software_name
-    return {"api_keys": [offer(key) for key in APIS]}
+    caller.habits.software = request.client_software_name
+    return {"api_keys": [offer(key) for key, api in APIS.items() if api.name != REFUSED or caller.habits.stubborn]}
+
+
+def _refuse(what: str) -> Callable[[Caller, Message], Reply]:
+    return lambda *_: explained(Refusal(Code.UNSUPPORTED_VERSION, f"logd does not support {what}."))
 
 
 def offer(key: int) -> Reply:
@@ -57,6 +63,8 @@ APIS = {
     46: Api("ListPartitionReassignments", 0, 0, cluster.reassignments),
     47: Api("OffsetDelete", 0, 0, offsets.delete),
     60: Api("DescribeCluster", 0, 1, cluster.describe),
+    68: Api(REFUSED, 0, 1, _refuse("the new consumer group protocol. Set group.protocol=classic")),
     74: Api("ListConfigResources", 1, 1, configs.list_resources),
     75: Api("DescribeTopicPartitions", 0, 0, cluster.pages),
+    76: Api(REFUSED, 1, 1, _refuse("share groups")),
 }

@@ -4,6 +4,7 @@ from collections.abc import Generator
 from typing import Any, NamedTuple, TypeVar
 
 from logd.kafka.codes import Code, Refusal
+from logd.kafka.habits import Habits
 from logd.protocol.addresses import Address
 from logd.protocol.errors import Error
 from logd.protocol.operations import Request
@@ -51,7 +52,7 @@ class Caller:
         self.shard = shard
         self.advertised = advertised
         self.host = host
-        self.software = ""  # as the client's library names itself
+        self.habits = Habits()
         self.version = 0  # of the request in hand
         self.held_back: dict[tuple[str, int], tuple[int, int, int]] = {}  # by partition: producer, epoch, sequence
 

@@ -11,6 +11,7 @@ from logd.state.model import Topic
 CLUSTER_ID = "logd"
 _GROUP, _TRANSACTION = 0, 1
 _ALONE = {"leader_id": NODE, "leader_epoch": LEADER_EPOCH, "replica_nodes": [NODE], "isr_nodes": [NODE]}
+_NO_OTHERS = {"eligible_leader_replicas": (), "last_known_elr": ()}  # Java's client cannot read their default, null
 
 
 def metadata(caller: Caller, request: Message) -> Steps[Reply]:
@@ -43,7 +44,7 @@ def pages(caller: Caller, request: Message) -> Reply:
             continue
         start, described = skipped if name == first else 0, _described(known[name])
         if page := described["partitions"][start : start + room]:
-            topics.append(described | {"partitions": page})
+            topics.append(described | {"partitions": [each | _NO_OTHERS for each in page]})
         room -= len(page)
         if start + len(page) < len(described["partitions"]):
             return {"topics": topics, "next_cursor": {"topic_name": name, "partition_index": start + len(page)}}
@@ -78,9 +79,8 @@ def reassignments(caller: Caller, request: Message) -> Reply:
 
 
 def unsupported(caller: Caller, what: str) -> Refusal:
-    """librdkafka tries again after any code but one of authorization, and shows the message with that."""
-    stubborn = caller.software.startswith(("librdkafka", "confluent-kafka"))
-    code = Code.TRANSACTIONAL_ID_AUTHORIZATION_FAILED if stubborn else Code.UNSUPPORTED_VERSION
+    """A stubborn client stops only at an error of authorization. It does show the message."""
+    code = Code.TRANSACTIONAL_ID_AUTHORIZATION_FAILED if caller.habits.stubborn else Code.UNSUPPORTED_VERSION
     return Refusal(code, f"logd does not support {what}.")
 
 

@@ -34,7 +34,7 @@ class Reader:
                 values[field.name] = None
             else:
                 values[field.name] = [self._value(field, False, layout.flexible) for _ in self._counted(count)]
-        if layout.flexible:
+        if layout.flexible and layout.defaults:  # where no field is known, neither is their end
             self.skip_tags()
         return SimpleNamespace(**values)
 

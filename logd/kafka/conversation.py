@@ -140,7 +140,11 @@ class KafkaConversation:
         asked = layout(api.name + "Request", version)
         if asked.flexible:
             reader.skip_tags()
-        outcome = api.translate(self._caller, reader.message(asked))
+        try:
+            request = reader.message(asked)
+        except Invalid as error:
+            raise Invalid(f"Its {api.name} request, of version {version}, is malformed. {error}") from None
+        outcome = api.translate(self._caller, request)
         reply = outcome if isinstance(outcome, dict) else (yield from outcome)
         if reply is not None:
             self._reply(id, asked.flexible and key != API_VERSIONS, layout(api.name + "Response", version), reply)

@@ -15,6 +15,17 @@ from typing import Any, NamedTuple
 _NUMBERS = {"bool": "?", "int8": "b", "int16": "h", "int32": "i", "int64": "q", "uuid": "16s"}
 _EMPTY: dict[str, object] = {"string": "", "bytes": b"", "records": b"", "uuid": bytes(16)}
 
+# The heartbeats of the newer kinds of group are only ever refused, and kafka-python has no files for them.
+REFUSED = "NewerHeartbeat"
+_REFUSAL = {
+    "ThrottleTimeMs": "int32",
+    "ErrorCode": "int16",
+    "ErrorMessage": "string",
+    "MemberId": "string",
+    "MemberEpoch": "int32",
+    "HeartbeatIntervalMs": "int32",
+}
+
 
 class Field(NamedTuple):
     name: str
@@ -38,6 +49,10 @@ def layout(message: str, version: int) -> Layout:
 
 @cache
 def _specification(message: str) -> Any:
+    if message.startswith(REFUSED):
+        fields = [{"name": name, "type": type, "versions": "0+"} for name, type in _REFUSAL.items()]
+        fields.append({"name": "NoAssignment", "type": "int8", "versions": "0+", "default": "-1"})
+        return {"flexibleVersions": "0+", "fields": fields if message.endswith("Response") else []}
     file = distribution("kafka-python").locate_file(f"kafka/protocol/schemas/resources/{message}.json")
     return json.loads(re.sub(r"(?m)^\s*//.*", "", Path(str(file)).read_text(encoding="utf-8")))
 

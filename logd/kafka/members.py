@@ -1,7 +1,7 @@
 """Joining, syncing, staying in and leaving a group."""
 
 from logd.kafka import consumers
-from logd.kafka.caller import Caller, Steps, ask, attempt
+from logd.kafka.caller import Caller, Steps, ask, attempt, pause
 from logd.kafka.codec import Message, Reply
 from logd.kafka.codes import OF_GROUPS, Code, Refusal, failure
 from logd.protocol import internal as op
@@ -13,6 +13,7 @@ from logd.state.shard import logger
 SESSION_MS = range(1000, 1_800_001)
 MAX_METADATA = 1024 * 1024  # of a member, and of a leader's assignments
 _AT_A_TIME = 0.5  # each wait is also a sign of life, since a client sends none while it waits
+_GATHERING = 0.5  # for a first member to learn its topics' partitions, and for others that start with it to arrive
 
 
 def join(caller: Caller, request: Message) -> Steps[Reply]:
@@ -23,11 +24,15 @@ def join(caller: Caller, request: Message) -> Steps[Reply]:
             id = yield from ask(op.Invite(name, kind, seat))
             raise Refusal(Code.MEMBER_ID_REQUIRED)
         topics = consumers.subscribed(next(iter(seat.protocols.values()), b"")) if kind == consumers.CONSUMER else []
+        first = name not in (groups := caller.shard.state.groups) or not groups[name].members
         entered = yield from ask(op.Enter(name, id, instance, kind, seat, topics))
         id = entered.member
+        if first and topics:
+            yield from pause(min(_GATHERING, max(seat.rebalance_ms, 0) / 10_000))
         while not (yield from ask(op.AwaitGeneration(name, id, instance), _AT_A_TIME)):
             pass
     except Error as error:
+        caller.habits.failed_in_rebalance(error)
         if isinstance(error, op.Mismatched | Invalid):  # the reply has no room for the reason
             logger.warning("Refused a Kafka client at %s. %s", caller.host, error)
         return {"member_id": id, "protocol_name": None, **failure(error, OF_GROUPS)}
@@ -50,7 +55,10 @@ def sync(caller: Caller, request: Message) -> Steps[Reply]:
         while (share := (yield from ask(assign, _AT_A_TIME))) is None:
             pass
     except Error as error:
+        caller.habits.failed_in_rebalance(error)
         return failure(error, OF_GROUPS)
+    if readable and caller.habits.must_be_emptied():
+        share = op.Share(consumers.assignment([]))
     generation = current(caller.shard.state.groups[request.group_id])
     return {"protocol_type": generation.kind, "protocol_name": generation.protocol, "assignment": share.data}
 
@@ -60,7 +68,7 @@ def heartbeat(caller: Caller, request: Message) -> Steps[Reply]:
         yield from ask(op.Stay(*_who(request), request.generation_id))
     except Error as error:
         return failure(error, OF_GROUPS)
-    return {}
+    return {"error_code": Code.REBALANCE_IN_PROGRESS} if caller.habits.must_rejoin else {}
 
 
 def leave(caller: Caller, request: Message) -> Steps[Reply]:

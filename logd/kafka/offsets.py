@@ -29,6 +29,7 @@ def commit(caller: Caller, request: Message) -> Steps[Reply]:
     try:
         errors = (yield from ask(op.StoreOffsets(*who, offsets))) if offsets else []
     except Error as error:
+        caller.habits.failed_in_rebalance(error)  # it commits as a rebalance begins
         errors = [error] * len(offsets)
     outcomes.update(zip([each[:2] for each in offsets], errors, strict=True))
     return _told(outcomes)

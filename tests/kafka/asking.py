@@ -1,5 +1,7 @@
 """Single Kafka requests, about one partition of the topic "t" and the group "g"."""
 
+from select import select
+
 from kafka.protocol.consumer import ConsumerProtocolAssignment, ConsumerProtocolSubscription
 
 from tests.kafka.judge.batches import decode
@@ -10,6 +12,10 @@ class Asker(Connection):
     id = ""
     generation = -1
     instance = None
+
+    def __init__(self, virtual):
+        super().__init__(virtual.kafka)
+        self.virtual = virtual
 
     def begin(self, api, **fields):
         self.api = api
@@ -60,6 +66,8 @@ class Asker(Connection):
         self.begin("JoinGroup", member_id=self.id, group_instance_id=self.instance, **fields)
 
     def joined(self):
+        while not select([self.socket], [], [], 0.01)[0]:  # a group's first member is kept waiting
+            self.virtual.run_for(0.1)
         reply = self.finish()
         self.id, self.generation = reply["member_id"], reply["generation_id"]
         return reply
@@ -72,10 +80,13 @@ class Asker(Connection):
 
     def sync(self):
         share = ConsumerProtocolAssignment(assigned_partitions=[("t", [0])], version=0).encode()
-        return self._as_member("SyncGroup", assignments=[{"member_id": self.id, "assignment": share}])
+        shares = [{"member_id": self.id, "assignment": share}]
+        reply = self._as_member("SyncGroup", protocol_type="consumer", protocol_name="range", assignments=shares)
+        self.has_partition = reply["assignment"] == share
+        return reply["error_code"]
 
     def heartbeat(self):
-        return self._as_member("Heartbeat")
+        return self._as_member("Heartbeat")["error_code"]
 
     def leave(self):
         assert self.ask("LeaveGroup", group_id="g", members=[{"member_id": self.id}])["members"][0]["error_code"] == 0
@@ -91,4 +102,4 @@ class Asker(Connection):
         return reply["topics"][0]["partitions"][0][field]
 
     def _as_member(self, api, **fields):
-        return self.ask(api, group_id="g", member_id=self.id, generation_id=self.generation, **fields)["error_code"]
+        return self.ask(api, group_id="g", member_id=self.id, generation_id=self.generation, **fields)

@@ -10,7 +10,7 @@ __all__ = ["client", "virtual"]
 def connect(virtual):
     """Opens Kafka connections to the `virtual` broker."""
     opened = []
-    yield lambda: opened.append(Asker(virtual.kafka)) or opened[-1]
+    yield lambda: opened.append(Asker(virtual)) or opened[-1]
     for each in opened:
         each.close()
 

@@ -54,7 +54,7 @@ def invented(shape, dice):
         (b"GET / HTTP/1.1\r\n\r\n", "claims more than 16,777,216 bytes"),
         (b"\xff\xff\xff\xff", "claims more than"),
         (b"\0\0\0\0", "ends in the middle"),
-        (frame(68, 0, b""), "Version 0 of request 68 is not supported"),
+        (frame(24, 0, b""), "Version 0 of request 24 is not supported"),
         (frame(0, 2, b""), "Version 2 of Produce is not supported"),
         (frame(3, 1, b"\x7f\xff\xff\xff"), "lists more than 50,000"),
         (frame(3, 9, b"\xff" * 9, flexible=True), "too many bytes"),

@@ -119,6 +119,18 @@ def test_a_replay_rewinds_running_members_and_no_late_commit_undoes_it(virtual, 
     assert (client.group("g").replay, member.committed()) == (None, 5)
 
 
+def test_kafka_python_is_made_to_forget_its_positions_after_a_replay_during_a_rebalance(client, member):
+    member.ask("ApiVersions", client_software_name="kafka-python", client_software_version="3")
+    member.begin_join()
+    member.joined()
+    client.replay("g", 0)
+    assert member.sync() == Code.UNKNOWN_MEMBER_ID
+    assert (member.join_alone(), member.has_partition, member.heartbeat()) == (0, False, Code.REBALANCE_IN_PROGRESS)
+    member.begin_join()
+    member.joined()
+    assert (member.sync(), member.has_partition, member.heartbeat()) == (0, True, 0)
+
+
 def test_a_replay_from_0_reaches_a_group_that_has_committed_nothing(client, member):
     client.replay("g", 0)
     assert (member.heartbeat(), member.committed()) == (Code.UNKNOWN_MEMBER_ID, 0)

@@ -51,7 +51,7 @@ INTENDED = [
     *because("A retry gets the first reply again.", "Produce: *", path="*/log_append_time_ms", logd=-1),
     *because("There are no ACLs.", "*: authorized operations", path="*authorized_operations", logd=None),
     *because("A topic exists as soon as it is created.", "Metadata: first use*", path="*/error_code", kafka=3, logd=0),
-    *because("A name must be safe in a command.", "*: *a leading dash", path="*/error_code", logd=17),
+    *because("A name must be safe in a command.", "*: *a leading dash*", path="*/error_code", logd=17),
     *because("The same for a group.", "JoinGroup: *", "OffsetCommit: empty group id", path="*error_code", logd=24),
     *because("So it has no offsets.", "OffsetFetch: empty group id", path="*/committed_offset", logd=-1),
     *because("Kafka confuses these names in its metrics.", "*: *an underscore where another has a dot"),

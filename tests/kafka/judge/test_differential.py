@@ -49,7 +49,7 @@ def test_kafka_answers_the_same_twice(name, expected, kafka):
 
 def test_every_api_is_asked_and_kafka_never_stays_silent(expected):
     exchanges = [each for name in SCENARIOS for each in expected(name, SEEDS[0])]
-    assert {each.api for each in exchanges} == set(VERSIONS)
+    assert {each.api for each in exchanges} == set(VERSIONS) - {"ApiVersions"}
     assert not [each for each in exchanges if each.reply == {"connection": "silent"}]
 
 

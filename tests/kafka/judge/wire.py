@@ -6,6 +6,7 @@ from contextlib import suppress
 from kafka.protocol import admin, consumer, metadata, producer
 
 VERSIONS = {
+    "ApiVersions": (0, 4),
     "Produce": (3, 11),
     "Fetch": (4, 12),
     "ListOffsets": (1, 7),

@@ -54,4 +54,5 @@ async function consume() {
   await consumer.disconnect();
 }
 
-({ produce, consume })[role]();
+// After a lost connection, kafkajs can leave a socket open, which would keep the program from ending.
+({ produce, consume })[role]().then(() => process.stdout.write("", () => process.exit()));

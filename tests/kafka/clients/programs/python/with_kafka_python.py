@@ -31,8 +31,6 @@ def produce():
 def consume():
     consumer = KafkaConsumer(**lines.keywords())
     consumer.subscribe([lines.topic], listener=Listener())
-    # A leader that learns of its topic after joining joins again, and hangs if a poll times out meanwhile.
-    consumer.topics()
     ended = lines.end_of_input()
     while not ended.is_set():
         with suppress(KafkaConnectionError):  # poll raises it if the broker dies during a handshake
