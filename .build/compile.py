@@ -1,8 +1,10 @@
 """The build step that compiles the per-record loops with mypyc. Without a C compiler they run as plain Python."""
 
+import os
 import shutil
 import sysconfig
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
 from pathlib import Path
 from typing import Any
@@ -10,9 +12,24 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from mypyc.build import mypycify
 from setuptools import Distribution
+from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
+
+
+class OnEveryCore(build_ext):
+    """Nearly all the code is in one extension, whose files setuptools would compile one after another."""
+
+    def build_extensions(self) -> None:
+        compile = self.compiler.compile
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+
+            def compile_each(sources: list[str], **options: Any) -> list[str]:
+                return list(pool.map(lambda source: compile([source], **options)[0], sources))
+
+            self.compiler.compile, self.parallel = compile_each, True
+            super().build_extensions()
 
 
 class Compile(BuildHookInterface):
@@ -36,11 +53,12 @@ class Compile(BuildHookInterface):
             [f"--cache-dir={self.scratch}/cache", "--follow-imports=silent", *modules],
             target_dir=f"{self.scratch}/c",
             group_name="segments.compiled",
+            multi_file=True,
             debug_level="0",
             opt_level="2",
         )
         output = self.scratch / "lib"
-        build = Distribution({"ext_modules": extensions}).get_command_obj("build_ext")
+        build = Distribution({"ext_modules": extensions, "cmdclass": {"build_ext": OnEveryCore}}).get_command_obj("build_ext")
         build.build_lib, build.build_temp = str(output), f"{self.scratch}/objects"
         build.ensure_finalized()
         try:
