@@ -60,6 +60,7 @@ class Compile(BuildHookInterface):
         output = self.scratch / "lib"
         build = Distribution({"ext_modules": extensions, "cmdclass": {"build_ext": OnEveryCore}}).get_command_obj("build_ext")
         build.build_lib, build.build_temp = str(output), f"{self.scratch}/objects"
+        build.include_dirs = [f"{self.scratch}/c/segments"]  # where mypyc puts the headers that its files share
         build.ensure_finalized()
         try:
             build.run()
