@@ -58,7 +58,9 @@ class Compile(BuildHookInterface):
             opt_level="2",
         )
         output = self.scratch / "lib"
-        build = Distribution({"ext_modules": extensions, "cmdclass": {"build_ext": OnEveryCore}}).get_command_obj("build_ext")
+        build = Distribution({"ext_modules": extensions, "cmdclass": {"build_ext": OnEveryCore}}).get_command_obj(
+            "build_ext"
+        )
         build.build_lib, build.build_temp = str(output), f"{self.scratch}/objects"
         build.include_dirs = [f"{self.scratch}/c/segments"]  # where mypyc puts the headers that its files share
         build.ensure_finalized()

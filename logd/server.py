@@ -25,6 +25,8 @@ from segments.errors import as_error
 
 logger = logging.getLogger("logd.server")
 
+_LARGE_BLOCK = 12 * 1024 * 1024
+
 
 @dataclass(frozen=True)
 class Addresses:
@@ -37,6 +39,8 @@ def serve(data: Path, addresses: Addresses, **options: Any) -> None:
     """Run a broker until SIGTERM or SIGINT. Whatever else stops it is raised as one `Error`."""
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    # Freeing one large block makes glibc keep blocks of up to that size, rather than map fresh pages for each reply.
+    bytes(_LARGE_BLOCK)
     try:
         with closing(SharedDisk(data)) as disk:
             trio.run(_serve, disk, addresses, options)

@@ -120,6 +120,11 @@ class Checked:
         return codec_of(self.data)
 
 
+def piece(data: bytes, start: i64, end: i64) -> bytes | memoryview:
+    """A slice or, where copying would cost more than making one, a view."""
+    return data[start:end] if end - start < 2048 else memoryview(data)[start:end]
+
+
 def codec_of(batch: bytes) -> int:
     return int(read_i16_be(batch, ATTRIBUTES_AT)) & _CODEC_BITS
 
@@ -147,7 +152,7 @@ def check(data: bytes, limit: int = MAX_BATCH) -> list[Checked]:
 def _check_one(batch: bytes, limit: int) -> Checked:
     if batch[MAGIC_AT] != 2:
         raise Invalid(f"A batch has format {batch[MAGIC_AT]}, and only format 2 is accepted.")
-    if crc32c(batch[ATTRIBUTES_AT:]) != int(read_u32_be(batch, CRC_AT)):
+    if crc32c(piece(batch, ATTRIBUTES_AT, len(batch))) != int(read_u32_be(batch, CRC_AT)):
         raise Corrupt("A batch fails its checksum: it was damaged on the way. Send it again.")
     attributes = int(read_i16_be(batch, ATTRIBUTES_AT))
     if attributes & ~_CODEC_BITS:

@@ -101,7 +101,7 @@ class Partition:
                 found, offset = self._read(span, position, budget, wait, True)
         if offset == span.offset:
             found, offset = self._read(span, None, budget, wait, True)
-        return list(zip(found.heads, found.batches, strict=True)), offset
+        return list(zip(found.heads, map(bytes, found.batches), strict=True)), offset
 
     def _read(self, span: Span, position: int | None, budget: int, wait: bool, with_heads: bool) -> tuple[Found, int]:
         until, segments, found = min(span.until, self.end), self.segments, Found(with_heads)

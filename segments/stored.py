@@ -6,7 +6,7 @@ from crc32c import crc32c
 from librt.strings import BytesWriter, read_i32_be, read_i64_be, read_u32_be, write_i32_be, write_i64_be, write_u32_be
 from mypy_extensions import i64, mypyc_attr, u8, u32
 
-from segments.batch import COUNT_AT, HEADER, LAST_DELTA_AT, LENGTH_AT, LENGTH_END, MAGIC_AT, MAX_BATCH, Checked
+from segments.batch import COUNT_AT, HEADER, LAST_DELTA_AT, LENGTH_AT, LENGTH_END, MAGIC_AT, MAX_BATCH, Checked, piece
 from segments.span import LATEST, Span
 
 MARKER: Final = b"\xb7LGD"  # lets a reader find the next batch after damage
@@ -64,7 +64,7 @@ class Found:
 
     def __init__(self, with_heads: bool) -> None:
         self.with_heads: Final = with_heads
-        self.batches: Final[list[bytes]] = []
+        self.batches: Final[list[bytes | memoryview]] = []
         self.heads: Final[list[Head]] = []
 
 
@@ -81,10 +81,10 @@ def stamp(batch: Checked, offset: i64, arrival: i64, seed: int, terms: Terms = P
     write_i64_be(out, offset)
     write_i32_be(out, read_i32_be(batch.data, LENGTH_AT))
     write_i32_be(out, 0)  # the leader's epoch, which Kafka's consumers compare with the one that they are told
-    covered = out.getvalue() + batch.data[MAGIC_AT:]
+    front, rest = out.getvalue(), piece(batch.data, MAGIC_AT, len(batch.data))
     out.truncate(0)
-    write_u32_be(out, u32(crc32c(covered, seed)))
-    return out.getvalue() + covered
+    write_u32_be(out, u32(crc32c(rest, crc32c(front, seed))))
+    return b"".join([out.getvalue(), front, rest])
 
 
 def claimed_size(data: bytes, at: i64) -> i64:
@@ -100,7 +100,7 @@ def claimed_size(data: bytes, at: i64) -> i64:
 def intact(data: bytes, at: i64, size: i64, seed: int) -> bool:
     if size == 0 or at + size > len(data):
         return False
-    return crc32c(data[at + MARKER_AT : at + size], seed) == int(read_u32_be(data, at))
+    return crc32c(piece(data, at + MARKER_AT, at + size), seed) == int(read_u32_be(data, at))
 
 
 def select(data: bytes, seed: int, offset: i64, span: Span, position: int, out: Found) -> tuple[int, int, int]:
@@ -122,7 +122,7 @@ def select(data: bytes, seed: int, offset: i64, span: Span, position: int, out: 
         if end > offset:
             offset = end
             if read_i64_be(data, at + _HIGH_AT) >= since and read_i64_be(data, at + _LOW_AT) < before:
-                out.batches.append(data[at + PREFIX : at + size])
+                out.batches.append(piece(data, at + PREFIX, at + size))
                 if out.with_heads:
                     out.heads.append(Head(data, at, position + at))
         at += size

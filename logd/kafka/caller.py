@@ -1,7 +1,7 @@
 """What a translation works with. It is a generator that yields what it needs, and returns the reply."""
 
 from collections.abc import Generator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Final, TypeVar, final
 
 from logd.kafka.codes import Code, Refusal
 from logd.kafka.habits import Habits
@@ -17,17 +17,19 @@ NODE = 0  # this broker's id, which is the whole cluster
 LEADER_EPOCH = 0  # so a partition's leader never changes
 
 
-class Step(NamedTuple):
+@final
+class Step:
     """An operation that may wait for so long or, with none, a pause."""
 
-    operation: Request[Any] | None
-    seconds: float = 0
+    def __init__(self, operation: Request[Any] | None, seconds: float) -> None:
+        self.operation: Final = operation
+        self.seconds: Final = seconds
 
 
 Steps = Generator[Step, Any, T]
 
 
-def ask(operation: Request[T], seconds: float = 0) -> Steps[T]:
+def ask(operation: Request[T], seconds: float = 0.0) -> Steps[T]:
     result: T = yield Step(operation, seconds)
     return result
 

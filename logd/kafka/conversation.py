@@ -31,7 +31,8 @@ class KafkaConversation:
         self._caller = Caller(broker.shard, advertised, connection.address.rpartition(":")[0])
         self._frames = FrameReader(MAX_FRAME)
         self._queue: deque[bytes] = deque()
-        self._queued = 0
+        self._queued = self._last_size = 0
+        self._client_id = ""
         self._steps: Steps[None] | None = None
         self._result: object = None
         self._waiting = self._running = False
@@ -46,13 +47,15 @@ class KafkaConversation:
 
     @property
     def appetite(self) -> int:
-        return self._frames.appetite
+        """Enough for several requests like the last, so that most arrive whole and need not be pieced together."""
+        return max(self._frames.appetite, min(5 * self._last_size, _MAX_QUEUED))
 
     def received(self, data: bytes) -> None:
         self._frames.feed(data)
         try:
             while not self.closed and (body := self._frames.next()) is not None:
                 self._queue.append(bytes(body))
+                self._last_size = len(body)
                 self._queued += len(body) + _COST_OF_A_REQUEST
         except Invalid:
             self._hang_up(f"A request claims more than {MAX_FRAME:,} bytes. It may be TLS, or another protocol.")
@@ -70,7 +73,7 @@ class KafkaConversation:
     def ended(self) -> None:
         """A client that wants no acknowledgements may hang up at once, so what it has sent is still served."""
         if self._queue:
-            self._broker.later(0, self._go_on)
+            self._broker.later(0.0, self._go_on)
 
     def _run(self) -> None:
         """Go on until an operation or a pause has to be waited for, or there is nothing to do."""
@@ -78,7 +81,7 @@ class KafkaConversation:
         try:
             while not self._waiting and not self.closed and (self._steps or self._begin()):
                 if perf_counter() > ends:
-                    self._rest(0)
+                    self._rest(0.0)
                 elif step := self._advance():
                     self._take(step)
         except Invalid as error:
@@ -136,7 +139,9 @@ class KafkaConversation:
             refusal = {"error_code": Code.UNSUPPORTED_VERSION, "api_keys": [offer(key)]}
             self._reply(id, False, layout("ApiVersionsResponse", 0), refusal)
             return
-        self.client, self._caller.version = as_name(reader.string(True, False) or "kafka-client"), version
+        if (client_id := reader.string(True, False) or "kafka-client") != self._client_id:
+            self.client, self._client_id = as_name(client_id), client_id
+        self._caller.version = version
         asked = layout(api.name + "Request", version)
         if asked.flexible:
             reader.skip_tags()

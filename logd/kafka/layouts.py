@@ -10,7 +10,7 @@ from importlib.metadata import distribution
 from itertools import compress
 from pathlib import Path
 from struct import Struct
-from typing import Any, NamedTuple
+from typing import Any, Final, final
 
 _NUMBERS = {"bool": "?", "int8": "b", "int16": "h", "int32": "i", "int64": "q", "uuid": "16s"}
 _EMPTY: dict[str, object] = {"string": "", "bytes": b"", "records": b"", "uuid": bytes(16)}
@@ -27,18 +27,22 @@ _REFUSAL = {
 }
 
 
-class Field(NamedTuple):
-    name: str
-    kind: "Struct | Layout | str"  # a number, a structure, or "string", "bytes" or "records"
-    array: bool
-    nullable: bool
-    default: object
+@final
+class Field:
+    def __init__(self, name: str, kind: "Struct | Layout | str", array: bool, nullable: bool, default: object) -> None:
+        self.name: Final = name
+        self.kind: Final = kind  # a number, a structure, or "string", "bytes" or "records"
+        self.array: Final = array
+        self.nullable: Final = nullable
+        self.default: Final = default
 
 
-class Layout(NamedTuple):
-    fields: list[Field]  # that this version has
-    defaults: dict[str, object]  # of every version's fields
-    flexible: bool  # lengths are varints, and each structure ends with tagged fields
+@final
+class Layout:
+    def __init__(self, fields: list[Field], defaults: dict[str, object], flexible: bool) -> None:
+        self.fields: Final = fields  # that this version has
+        self.defaults: Final = defaults  # of every version's fields
+        self.flexible: Final = flexible  # lengths are varints, and each structure ends with tagged fields
 
 
 @cache
