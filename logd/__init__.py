@@ -8,7 +8,7 @@ from logd.client.jobs.tasks import AsyncWorker
 from logd.client.jobs.threads import Worker
 from logd.client.options import Replay
 from logd.client.producer import Producer
-from logd.protocol.errors import Conflict, Error, Invalid, NotFound, Overloaded, RecordsGone, Unavailable
+from logd.protocol.errors import Conflict, Denied, Error, Invalid, NotFound, Overloaded, RecordsGone, Unavailable
 from logd.protocol.results import DeadLetter, GroupInfo, Plan, Pressure, RateLimit, Stored, TopicInfo
 from segments.record import Record
 
@@ -24,6 +24,7 @@ __all__ = [
     "Conflict",
     "Consumer",
     "DeadLetter",
+    "Denied",
     "Error",
     "Format",
     "GroupInfo",
@@ -49,5 +50,5 @@ __all__ = [
     "connect_async",
 ]
 
-for _error in Error, Invalid, NotFound, Conflict, Overloaded, Unavailable, RecordsGone, Retry, Reject:
+for _error in Error, Invalid, NotFound, Conflict, Denied, Overloaded, Unavailable, RecordsGone, Retry, Reject:
     _error.__module__ = __name__  # so that a traceback has the name by which to catch it

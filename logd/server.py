@@ -1,11 +1,13 @@
 """`logd serve`: open the data folder, listen, and run until told to stop."""
 
+import ipaddress
 import logging
 import resource
+import shlex
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, closing, nullcontext, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,9 +18,12 @@ import trio
 from logd.broker.broker import Broker, wall_clock
 from logd.broker.network import Network, listen
 from logd.broker.shared import SharedDisk
+from logd.dashboard.listener import serve_http
 from logd.kafka.conversation import KafkaConversation
 from logd.native.conversation import NativeConversation
+from logd.protocol import tls
 from logd.protocol.addresses import Address
+from logd.protocol.errors import Error
 from logd.protocol.units import count_of
 from logd.state.shard import Shard
 from segments.errors import as_error
@@ -29,13 +34,16 @@ _LARGE_BLOCK = 12 * 1024 * 1024
 
 
 @dataclass(frozen=True)
-class Addresses:
+class Ports:
     native: Address
     kafka: Address | None = None
+    http: Address | None = None
     advertised: Address | None = None  # what Kafka's clients are told, where port 0 is the one that is listened on
+    tls: tuple[Path, Path] | None = None  # the certificate and its key
+    trusted_network: bool = False
 
 
-def serve(data: Path, addresses: Addresses, **options: Any) -> None:
+def serve(data: Path, ports: Ports, **options: Any) -> None:
     """Run a broker until SIGTERM or SIGINT. Whatever else stops it is raised as one `Error`."""
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
@@ -43,7 +51,7 @@ def serve(data: Path, addresses: Addresses, **options: Any) -> None:
     bytes(_LARGE_BLOCK)
     try:
         with closing(SharedDisk(data)) as disk:
-            trio.run(_serve, disk, addresses, options)
+            trio.run(_serve, disk, ports, options)
     except Exception as error:
         if known := as_error(error, data):
             raise known from None
@@ -74,6 +82,7 @@ async def open_server(
                 if kafka:
                     network.serve(kafka[0], partial(KafkaConversation, broker, kafka[1]))
                 serving.start_soon(network.run)
+                serving.start_soon(network.enforce_tokens)
                 yield broker
                 await network.take_leave()
                 serving.cancel_scope.cancel()
@@ -81,25 +90,55 @@ async def open_server(
             behind.cancel_scope.cancel()
 
 
-async def _serve(disk: SharedDisk, addresses: Addresses, options: dict[str, Any]) -> None:
-    with (
-        trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals,
-        listen(addresses.native) as listener,
-        listen(addresses.kafka, "--kafka, or none with --kafka off") if addresses.kafka else nullcontext() as second,
-    ):
-        listeners = [listener, *_share(disk)]
-        kafka = (second, _advertised(_bound(second), addresses.advertised)) if second else None
+async def _serve(disk: SharedDisk, ports: Ports, options: dict[str, Any]) -> None:
+    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals, ExitStack() as stack:
+        native = stack.enter_context(listen(ports.native))
+        kafka, http = (
+            address and stack.enter_context(listen(address, f"{option}, or none with {option} off"))
+            for address, option in ((ports.kafka, "--kafka"), (ports.http, "--http"))
+        )
+        exposed = _exposed(ports, [native, kafka, http])
+        if ports.tls:
+            context = tls.server_context(*ports.tls)
+            native = stack.enter_context(tls.secured(native, context))
+            kafka = kafka and stack.enter_context(tls.secured(kafka, context))
+        for_kafka = (kafka, _advertised(_bound(kafka), ports.advertised)) if kafka else None
+        listeners = [native, *_share(disk)]
         shard = Shard(disk, **options)
+        if exposed and not shard.state.tokens:
+            raise Error(
+                f"Other machines could reach {exposed}, so clients need tokens, and there are none. Make the first "
+                f"with: logd token create operator --admin --url {shlex.quote(f'file:{disk.root}')}"
+            )
         if shard.store.recovered_frames:
             logger.info("Recovered %s from the journal.", count_of(shard.store.recovered_frames, "commit"))
-        async with open_server(shard, listeners, kafka=kafka):
-            topics, groups = count_of(len(shard.state.topics), "topic"), count_of(len(shard.state.groups), "group")
-            if kafka:
-                bound, told = _bound(kafka[0]), kafka[1]
+        async with open_server(shard, listeners, kafka=for_kafka) as broker, trio.open_nursery() as web:
+            secure = "s" if ports.tls else ""
+            if http:
+                web.start_soon(serve_http, broker, http, ports.tls)
+                logger.info("The dashboard is at http%s://%s.", secure, _bound(http))
+            if for_kafka:
+                bound, told = _bound(for_kafka[0]), for_kafka[1]
                 logger.info("Kafka's clients can connect to %s%s.", bound, "" if told == bound else f", as {told}")
-            logger.info("Listening on logd://%s with %s and %s in %s.", _bound(listener), topics, groups, disk.root)
+            topics, groups = count_of(len(shard.state.topics), "topic"), count_of(len(shard.state.groups), "group")
+            logger.info(
+                "Listening on logd%s://%s with %s and %s in %s.", secure, _bound(native), topics, groups, disk.root
+            )
             logger.info("Stopping on %s.", signal.Signals(await anext(signals)).name)
+            web.cancel_scope.cancel()
     logger.info("Stopped. Everything is on disk.")
+
+
+def _exposed(ports: Ports, listeners: list[socket.socket | None]) -> Address | None:
+    """The first address that is not on loopback, which must be fit to carry tokens."""
+    bound = [_bound(each) for each in listeners if each]
+    exposed = next((each for each in bound if not ipaddress.ip_address(each.host).is_loopback), None)
+    if exposed and not ports.tls and not ports.trusted_network:
+        raise Error(
+            f"Other machines could reach {exposed}, and would send tokens and records in the clear. "
+            "Give --tls-cert and --tls-key or, if nobody can listen in on this network, --trusted-network."
+        )
+    return exposed
 
 
 def _bound(listener: socket.socket) -> Address:
@@ -107,6 +146,8 @@ def _bound(listener: socket.socket) -> Address:
 
 
 def _advertised(bound: Address, given: Address | None) -> Address:
+    if not given and ipaddress.ip_address(bound.host).is_unspecified:
+        raise Error(f"Kafka's clients cannot be told to connect to {bound}. Name this machine with --advertise.")
     return Address(given.host, given.port or bound.port) if given else bound
 
 

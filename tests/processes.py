@@ -24,6 +24,7 @@ class BrokerProcess:
         self.log_file = folder / "broker.log"
         self.port = 0
         self.kafka = "127.0.0.1:0"
+        self.http = "127.0.0.1:0"
 
     @property
     def url(self):
@@ -35,13 +36,14 @@ class BrokerProcess:
 
     def start(self, *options, **popen):
         command = [sys.executable, "-m", "logd", "serve", "--data", self.data, "--listen", f"127.0.0.1:{self.port}"]
-        command += ["--kafka", self.kafka, *options]
+        command += ["--kafka", self.kafka, "--http", self.http, *options]
         with self.log_file.open("w") as log:
             self.process = subprocess.Popen(command, stderr=log, **popen)
         until(lambda: "Listening on" in self.log or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
-        self.port = int(re.search(r"Listening on logd://127.0.0.1:(\d+)", self.log)[1])
+        self.port = int(re.search(r"Listening on logds?://127.0.0.1:(\d+)", self.log)[1])
         self.kafka = re.search(r"Kafka's clients can connect to (127.0.0.1:\d+)", self.log)[1]
+        self.http = re.search(r"The dashboard is at https?://(127.0.0.1:\d+)", self.log)[1]
         return self
 
     def stop(self, how=signal.SIGTERM):

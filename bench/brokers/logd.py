@@ -25,7 +25,20 @@ class Logd(Server):
 
     def command(self) -> list[str]:
         data, listen = str(self.folder / "data"), f"127.0.0.1:{self.port}"
-        return [sys.executable, "-m", "logd", "serve", "--data", data, "--kafka", self.bootstrap, "--listen", listen]
+        return [
+            sys.executable,
+            "-m",
+            "logd",
+            "serve",
+            "--data",
+            data,
+            "--http",
+            "off",
+            "--kafka",
+            self.bootstrap,
+            "--listen",
+            listen,
+        ]
 
     def ready(self) -> bool:
         return super().ready() and listening(self.kafka_port)

@@ -13,9 +13,11 @@ from logd.broker.foreman import oversee
 from logd.broker.keeper import Keeper
 from logd.broker.sessions import Sessions
 from logd.broker.sweeper import sweep
-from logd.protocol.errors import Error
+from logd.protocol.erasure import Erase
+from logd.protocol.errors import Denied, Error, NotFound, without_suggestion
 from logd.protocol.internal import FromSeat
 from logd.protocol.operations import Enlist, Fetch, Heartbeat, Join, Request, Take
+from logd.state.access import identify, permit
 from logd.state.handlers import HANDLERS
 from logd.state.shard import Context, Shard, Slow, Wait, logger
 
@@ -56,9 +58,11 @@ class Broker:
 
     def submit(self, peer: Peer, id: int, request: Request[Any], wait_ms: int = 0) -> None:
         deadline = trio.current_time() + min(wait_ms / 1000, MAX_WAIT_SECONDS) if wait_ms else 0.0
-        if type(request) is Heartbeat or type(request) is Take or isinstance(request, FromSeat):
-            self.sessions.heard(request.group, request.member, peer)
-        self._run(Call(peer, id, request, Context(self.shard, 0, peer.client, patient=wait_ms > 0), deadline))
+        call = Call(peer, id, request, Context(self.shard, 0, peer.client, patient=wait_ms > 0), deadline)
+        if not self.shard.state.guarded or self._admit(call):
+            if type(request) is Heartbeat or type(request) is Take or isinstance(request, FromSeat):
+                self.sessions.heard(request.group, request.member, peer)
+            self._run(call)
 
     def later(self, seconds: float, action: Callable[[], None]) -> None:
         self._nursery.start_soon(_after, seconds, action)
@@ -73,8 +77,22 @@ class Broker:
         self.commits.flush()
         self.keeper.prompt()
 
+    def _admit(self, call: Call) -> bool:
+        """Answer a call that its token does not allow. A client with a token goes by that token's name."""
+        state, context = self.shard.state, call.context
+        try:
+            if token := identify(state, call.peer.credential):
+                permit(state, token, call.request)
+                context.token, context.client = token, token.name
+        except Denied as denial:
+            call.peer.answer(call.id, denial)
+            return False
+        return True
+
     def _resume(self, call: Call) -> None:
         """A client that does not take its replies is given no more to hold: its calls are looked at each tick."""
+        if self.shard.state.guarded and not call.peer.closed and not self._admit(call):
+            return
         if not call.peer.congested or call.peer.closed:
             self._run(call)
         elif type(call.request) is Fetch:
@@ -88,6 +106,9 @@ class Broker:
         if peer.closed:
             return
         context.now = self._clock()
+        if type(request) is Erase:
+            self._nursery.start_soon(self._erase, call)
+            return
         result: object
         try:
             result = HANDLERS[type(request)](context, request)
@@ -100,9 +121,14 @@ class Broker:
             return
         except Exception as error:
             result = _as_reply(error, request)
+            if context.token and not context.token.unrestricted and isinstance(result, NotFound):
+                result = NotFound(without_suggestion(str(result)))
         if type(request) is Join or type(request) is Enlist:
             self.sessions.heard(request.group, request.member, peer)
         peer.answer(call.id, result)
+
+    async def _erase(self, call: Call) -> None:
+        raise NotImplementedError
 
     async def _read_slowly(self, call: Call, slow: Slow) -> None:
         try:

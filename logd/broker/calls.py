@@ -12,6 +12,7 @@ class Peer(Protocol):
     """A client, as a listener presents it to the broker."""
 
     client: str
+    credential: str | None  # the hash of its token
 
     @property
     def closed(self) -> bool: ...

@@ -1,7 +1,6 @@
 """Sockets, for any protocol. One task watches them all, so that each round of requests shares one sync."""
 
 import errno
-import ipaddress
 import os
 import selectors
 import socket
@@ -15,7 +14,7 @@ from logd.broker import forks
 from logd.broker.broker import Broker
 from logd.broker.shared import widen
 from logd.protocol.addresses import Address
-from logd.protocol.errors import Error
+from logd.protocol.errors import Denied, Error
 from logd.state.shard import logger
 
 MAX_UNSENT: Final = 2 * 1024 * 1024  # a connection that owes more than this is not read from
@@ -26,6 +25,7 @@ _SPIN_SECONDS: Final = 0.00015  # while requests follow each other this closely,
 # A reader of large replies wants a core too, and the system takes it from a process that never sleeps.
 _LARGE_REPLY: Final = 32 * 1024
 _NO_SPIN_SECONDS: Final = 0.05
+_TOKEN_SECONDS: Final = 0.25
 
 
 class Conversation(Protocol):
@@ -42,6 +42,9 @@ class Conversation(Protocol):
     def ready(self) -> bool:
         """Whether there is room for another request."""
 
+    def check_token(self) -> None:
+        """Hang up unless the client is still allowed in."""
+
     def take_leave(self) -> None:
         """Serve nothing more, and tell the client so."""
 
@@ -51,8 +54,6 @@ class Conversation(Protocol):
 def listen(address: Address, option: str = "--listen") -> socket.socket:
     try:
         family, *_, resolved = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)[0]
-        if not ipaddress.ip_address(resolved[0]).is_loopback:
-            raise Error(f"logd has no access control, so it listens only on loopback, not on {address.host}.")
         return socket.create_server(resolved, family=family, backlog=socket.SOMAXCONN)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
@@ -82,6 +83,17 @@ class Network:
     def serve(self, listener: socket.socket, converse: Callable[["Connection"], Conversation]) -> None:
         listener.setblocking(False)
         self.selector.register(listener, selectors.EVENT_READ, lambda _: self._accept(listener, converse))
+
+    async def enforce_tokens(self) -> None:
+        """End the connections of a token that was revoked, and those with none once the first is made."""
+        state, known = self.broker.shard.state, set[str]()
+        while True:
+            await trio.sleep(_TOKEN_SECONDS)
+            if state.tokens.keys() != known:
+                known = set(state.tokens)
+                for connection in list(self.connections):
+                    connection.conversation.check_token()
+                self.broker.settle()
 
     async def run(self) -> None:
         """Serve until cancelled, and then close every connection."""
@@ -162,6 +174,7 @@ class Connection:
         self, network: Network, sock: socket.socket, address: str, converse: Callable[["Connection"], Conversation]
     ) -> None:
         self.address = address
+        self.from_owner = sock.family == socket.AF_UNIX  # that socket is in the data folder, and as private
         self.closed = False
         self.unsent = 0  # held for a sync, or waiting for the client to read
         self._network = network
@@ -211,6 +224,9 @@ class Connection:
             self._watch()
         except BlockingIOError:
             pass
+        except Denied as failure:
+            logger.warning("Closed the connection from %s. %s", self.address, failure)
+            self.close()
         except OSError:
             self.close()
         except Exception:
@@ -222,7 +238,7 @@ class Connection:
             return
         try:
             sent = 0 if self._out else self._write(data)
-        except OSError:
+        except (OSError, Denied):
             self.close()
             return
         if sent < len(data) or self._paused:

@@ -4,7 +4,25 @@ import signal
 
 import click
 
-from logd.cli import append, consume, dead, demo, group, limit, read, replay, serve, topic, work
+from logd.cli import (
+    append,
+    backup,
+    consume,
+    dead,
+    demo,
+    erase,
+    group,
+    limit,
+    read,
+    replay,
+    restore,
+    serve,
+    status,
+    token,
+    topic,
+    verify,
+    work,
+)
 from logd.cli.interrupts import handling
 from logd.cli.options import examples
 from logd.cli.output import say
@@ -44,6 +62,12 @@ class Program(click.Group):
         topic.topic,
         group.group,
         limit.limit,
+        token.token,
+        status.status,
+        erase.erase,
+        backup.backup,
+        restore.restore,
+        verify.verify,
         demo.demo,
     ],
     epilog=examples(

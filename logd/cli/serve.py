@@ -1,18 +1,19 @@
 """`logd serve`."""
 
-import logging
 import os
-import time
 import tomllib
 from pathlib import Path
 
 import click
 
+from logd.cli.logs import log_to_standard_error
 from logd.cli.options import examples
 from logd.cli.values import ADDRESS, SIZE
-from logd.protocol.addresses import HOST, KAFKA_PORT, PORT, parse_address
+from logd.protocol.addresses import HOST, HTTP_PORT, KAFKA_PORT, PORT, parse_address
 from logd.protocol.errors import did_you_mean
 from logd.protocol.units import parse_size
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _load_config(context: click.Context, config: click.Parameter, path: Path | None) -> None:
@@ -29,10 +30,10 @@ def _load_config(context: click.Context, config: click.Parameter, path: Path | N
         if key not in known:
             hint = did_you_mean(key, known) or f" The keys are: {', '.join(known)}."
             raise click.BadParameter(f"{path} has the unknown key {key!r}.{hint}")
-        if not isinstance(value, str):
+        if not isinstance(value, str) and not (isinstance(value, bool) and known[key].type is click.BOOL):
             raise click.BadParameter(f"In {path}, {key} must be text in quotes, not {value!r:.80}.")
         if isinstance(known[key].type, click.Path):
-            settings[key] = path.parent / os.path.expanduser(value)
+            settings[key] = path.parent / os.path.expanduser(str(value))
     context.default_map = settings
 
 
@@ -40,7 +41,7 @@ def _load_config(context: click.Context, config: click.Parameter, path: Path | N
     context_settings={"auto_envvar_prefix": "LOGD", "show_default": True},
     epilog=examples(
         "logd serve",
-        "logd serve --data ./ledger --listen 127.0.0.1:0 --kafka off",
+        "logd serve --data ./ledger --listen 127.0.0.1:0 --kafka off --http off",
         "logd serve --config logd.toml",
     ),
 )
@@ -64,6 +65,18 @@ def _load_config(context: click.Context, config: click.Parameter, path: Path | N
     help="The address for Kafka's clients.",
 )
 @click.option(
+    "--http",
+    type=ADDRESS,
+    metavar="ADDR|off",
+    default=f"{HOST}:{HTTP_PORT}",
+    show_envvar=True,
+    help="The address of the dashboard, the metrics and the HTTP interface.",
+)
+@click.option("--tls-cert", type=_FILE, show_envvar=True, help="A certificate in PEM. All three ports then use TLS.")
+@click.option("--tls-key", type=_FILE, show_envvar=True, help="Its private key.")
+@click.option("--trusted-network", is_flag=True, show_envvar=True, help="Allow an address off loopback without TLS.")
+@click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_envvar=True, help="Of the log.")
+@click.option(
     "--advertise",
     type=ADDRESS,
     show_envvar=True,
@@ -78,27 +91,42 @@ def _load_config(context: click.Context, config: click.Parameter, path: Path | N
 )
 @click.option(
     "--config",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=_FILE,
     is_eager=True,
     expose_value=False,
     callback=_load_config,
     show_envvar=True,
     help="A TOML file with the other options as its keys.",
 )
-def serve(data: Path, listen: str, kafka: str, advertise: str | None, compaction_memory: str) -> None:
+def serve(
+    data: Path,
+    listen: str,
+    kafka: str,
+    http: str,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    trusted_network: bool,
+    log_format: str,
+    advertise: str | None,
+    compaction_memory: str,
+) -> None:
     """Run the broker, until Ctrl-C or SIGTERM.
 
     An option wins over its variable, and that over the file.
     """
     if (memory := parse_size(compaction_memory)) < 1_000_000:
         raise click.BadParameter("It must be at least 1MB.", param_hint="--compaction-memory")
+    if (tls_cert is None) != (tls_key is None):
+        raise click.UsageError("Give both --tls-cert and --tls-key, or neither.")
     from logd import server  # it brings trio, which would slow down every other command
 
-    logging.Formatter.converter = time.gmtime
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)-7s %(message)s", datefmt="%FT%TZ")
-    addresses = server.Addresses(
+    log_to_standard_error(as_json=log_format == "json")
+    ports = server.Ports(
         parse_address(listen),
         None if kafka.lower() == "off" else parse_address(kafka, KAFKA_PORT),
+        None if http.lower() == "off" else parse_address(http, HTTP_PORT),
         parse_address(advertise, 0) if advertise else None,
+        (tls_cert, tls_key) if tls_cert and tls_key else None,
+        trusted_network,
     )
-    server.serve(data, addresses, compaction_memory=memory)
+    server.serve(data, ports, compaction_memory=memory)

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
-from logd.client import commands, formats
+from logd.client import backups, commands, erasure, formats, health, tokens
 from logd.client.bundle import Headers, Key, OutOfBounds
 from logd.client.core import Core, seconds
 from logd.client.database.connection import Awaits
@@ -33,9 +33,11 @@ T = TypeVar("T")
 NextRun = Callable[[], Awaitable[Run]]
 
 
-def connect_async(url: str | None = None, *, name: str | None = None, timeout: Duration = 30) -> "AsyncClient":
+def connect_async(
+    url: str | None = None, *, name: str | None = None, timeout: Duration = 30, token: str | None = None
+) -> "AsyncClient":
     """As `connect`, for use in `async with`."""
-    return AsyncClient(url, name, timeout)
+    return AsyncClient(url, name, timeout, token)
 
 
 def _method(
@@ -54,8 +56,8 @@ class AsyncClient:
     A cancelled call may still take effect. Leaving a block stores what is unsent, also under cancellation.
     """
 
-    def __init__(self, url: str | None, name: str | None, timeout: Duration) -> None:
-        self._core = Core(url, name, timeout)
+    def __init__(self, url: str | None, name: str | None, timeout: Duration, token: str | None) -> None:
+        self._core = Core(url, name, timeout, token)
         self._entered: LoopDriver | None = None
 
     @property
@@ -157,6 +159,12 @@ class AsyncClient:
     set_limit = _method(commands.set_limit)
     delete_limit = _method(commands.delete_limit)
     limits = _method(commands.limits)
+    create_token = _method(tokens.create_token)
+    revoke_token = _method(tokens.revoke_token)
+    tokens = _method(tokens.tokens)
+    status = _method(health.status)
+    erase = _method(erasure.erase)
+    backup = _method(backups.backup)
 
 
 class AsyncProducer:

@@ -10,7 +10,7 @@ from functools import cache, wraps
 from itertools import chain
 from typing import Concatenate, ParamSpec, Self, TypeVar, Unpack
 
-from logd.client import commands, formats
+from logd.client import backups, commands, erasure, formats, health, tokens
 from logd.client.bundle import Headers, Key
 from logd.client.core import Core, seconds
 from logd.client.database.membership import DatabaseMembership
@@ -38,12 +38,15 @@ T = TypeVar("T")
 _open_clients: set["Client"] = set()
 
 
-def connect(url: str | None = None, *, name: str | None = None, timeout: Duration = 30) -> "Client":
+def connect(
+    url: str | None = None, *, name: str | None = None, timeout: Duration = 30, token: str | None = None
+) -> "Client":
     """Connect to the broker at `url`, else at LOGD_URL, else at logd://127.0.0.1:7420. "file:DIR" needs no server.
 
-    `name` is what the broker calls this client. `timeout` bounds each request, with all its retries.
+    `name` is what the broker calls this client. `timeout` bounds each request, with all its retries. `token` is
+    else taken from LOGD_TOKEN.
     """
-    return Client(url, name, timeout)
+    return Client(url, name, timeout, token)
 
 
 def _method(command: Callable[Concatenate[Session, P], Flow[T]]) -> Callable[Concatenate["Client", P], T]:
@@ -57,8 +60,8 @@ def _method(command: Callable[Concatenate[Session, P], Flow[T]]) -> Callable[Con
 class Client:
     """A connection that comes back by itself. Threads may share it, and a forked child gets its own."""
 
-    def __init__(self, url: str | None, name: str | None, timeout: Duration) -> None:
-        self._core = Core(url, name, timeout)
+    def __init__(self, url: str | None, name: str | None, timeout: Duration, token: str | None) -> None:
+        self._core = Core(url, name, timeout, token)
         self._driver = ThreadDriver(self._core)
         try:
             self._driver.run(self._core.connect())
@@ -154,6 +157,12 @@ class Client:
     set_limit = _method(commands.set_limit)
     delete_limit = _method(commands.delete_limit)
     limits = _method(commands.limits)
+    create_token = _method(tokens.create_token)
+    revoke_token = _method(tokens.revoke_token)
+    tokens = _method(tokens.tokens)
+    status = _method(health.status)
+    erase = _method(erasure.erase)
+    backup = _method(backups.backup)
 
 
 class Reader:
@@ -261,7 +270,7 @@ def _separate_from_parent() -> None:
         parent = client._core
         parent.disown()
         client._driver.abandon()
-        client._core = Core(parent.session.where, parent.session.name, parent.session.timeout)
+        client._core = Core(parent.session.where, parent.session.name, parent.session.timeout, parent.session.token)
         client._driver = ThreadDriver(client._core)
 
 

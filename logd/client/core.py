@@ -1,5 +1,6 @@
 """What one client has open, and how it begins and ends."""
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -34,9 +35,10 @@ def _route(url: str | None, name: str) -> Route:
 
 
 class Core:
-    def __init__(self, url: str | None, name: str | None, timeout: Duration) -> None:
+    def __init__(self, url: str | None, name: str | None, timeout: Duration, token: str | None = None) -> None:
+        token = (token or os.environ.get("LOGD_TOKEN") or "").strip() or None
         name = as_name(Path(sys.argv[0]).stem or "python") if name is None else check_name("client", name)
-        self.session = Session(name, seconds(timeout), _route(url, name), time.monotonic)
+        self.session = Session(name, seconds(timeout), _route(url, name), time.monotonic, token)
         self.feeds: WeakSet[Feed] = WeakSet()
         self.producers: list[Outbox] = []
         self._outboxes: dict[str, Outbox] = {}

@@ -8,7 +8,7 @@ from collections import deque
 from itertools import cycle
 from typing import Any, Protocol
 
-from logd.protocol.addresses import Address
+from logd.protocol.addresses import Address, Brokers
 
 
 class Route(Protocol):
@@ -35,9 +35,15 @@ class Route(Protocol):
 class TcpRoute:
     """Tries each address in turn."""
 
-    def __init__(self, addresses: list[Address]) -> None:
-        self.url = f"logd://{','.join(map(str, addresses))}"
-        self._addresses = cycle(addresses)
+    def __init__(self, brokers: Brokers) -> None:
+        self.url = str(brokers)
+        self._addresses = cycle(brokers.addresses)
+        self._host = ""  # that the candidates are of
+        self._tls = None
+        if brokers.secure:
+            from logd.protocol.tls import client_context
+
+            self._tls = client_context()
         self._candidates: deque[Any] = deque()  # resolved addresses, or the error of resolving
         self._resolver: threading.Thread | None = None
 
@@ -53,6 +59,8 @@ class TcpRoute:
         try:
             sock.setblocking(False)
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if self._tls:
+                sock = self._tls.wrap_socket(sock, server_hostname=self._host, do_handshake_on_connect=False)
             if (code := sock.connect_ex(candidate[4])) not in (0, errno.EINPROGRESS):
                 raise OSError(code, os.strerror(code))
         except OSError:
@@ -64,6 +72,8 @@ class TcpRoute:
         return not trouble  # it listens, and may be recovering
 
     def explain(self, trouble: str | None) -> str:
+        if trouble and ("closed the connection" in trouble or "reset" in trouble):
+            return f"The broker at {self.url} hung up. It may have stopped. If it uses TLS, and only then, use logds://"
         if trouble:
             return f"No broker answers at {self.url} ({trouble}). Start one with: logd serve"
         return f"The broker at {self.url} did not answer in time. Check that it is running."
@@ -83,6 +93,7 @@ class TcpRoute:
 
         if self._resolver is None or not self._resolver.is_alive():
             look_up(address := next(self._addresses), socket.AI_NUMERICHOST)
+            self._host = address.host
             if not self._candidates:
                 self._resolver = threading.Thread(target=look_up, args=[address], daemon=True)
                 self._resolver.start()

@@ -9,7 +9,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from logd.client.route import Route
-from logd.protocol.errors import Error, Expired, Invalid, Unavailable
+from logd.protocol.errors import Denied, Error, Expired, Invalid, Unavailable
 from logd.protocol.frames import MAX_FRAME, VERSION, FrameReader, pack_request, unpack_reply, unpack_result
 from logd.protocol.operations import Append, Hello, Request
 
@@ -63,7 +63,10 @@ class Call(Pending[T]):
 class Session:
     """Calls that are unanswered when a connection ends are sent again, in order, on the next."""
 
-    def __init__(self, name: str, timeout: float, route: Route, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, name: str, timeout: float, route: Route, clock: Callable[[], float], token: str | None = None
+    ) -> None:
+        self.token = token
         self.name = name
         self.timeout = timeout
         self.route = route
@@ -76,7 +79,7 @@ class Session:
         self.trouble: str | None = None  # why the last connection ended, until another works
         self.obstacle: Error | None = None  # why no broker can answer, as of the last try to connect
         self.closed = False
-        self._hello = Hello(VERSION, name)
+        self._hello = Hello(VERSION, name, token)
         self._timers: dict[Pending[Any], None] = {}
         self._pauses: list[Pending[None]] = []
         self.frames = FrameReader(_MAX_REPLY)
@@ -173,10 +176,10 @@ class Session:
         """Fail every call now, since waiting would not help."""
         self.obstacle = obstacle
         for call in list(self.calls.values()):
-            self._finish(call, None, self.unavailable())
+            self._finish(call, None, obstacle if isinstance(obstacle, Denied) else self.unavailable())
 
     def receive(self, data: bytes) -> None:
-        """Raises Invalid if the connection cannot go on."""
+        """Raises Invalid or Denied if the connection cannot go on."""
         self._heard = self.clock()
         self.frames.feed(data)
         while (body := self.frames.next()) is not None:
@@ -185,7 +188,7 @@ class Session:
             if reply.id == 0:
                 for unanswered in self.calls.values():
                     unanswered.undone = isinstance(error, Unavailable) and not unanswered.request.repeatable
-                raise Invalid(str(error))
+                raise error if isinstance(error, Denied) else Invalid(str(error))
             self.trouble = None
             call = self.calls.get(reply.id)
             if reply.id == 1 and not error:

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from logd.kafka import cluster, configs, fetch, groups, members, offsets, produce, topics
+from logd.kafka import cluster, configs, fetch, groups, members, offsets, produce, sasl, topics
 from logd.kafka.caller import Caller, Steps
 from logd.kafka.codec import Message, Reply
 from logd.kafka.codes import Code, Refusal, explained
 from logd.kafka.layouts import REFUSED
 
 API_VERSIONS = 18
+BEFORE_LOGGING_IN = (17, API_VERSIONS, 36)
 
 
 class Api(NamedTuple):
@@ -29,9 +30,10 @@ def _refuse(what: str) -> Callable[[Caller, Message], Reply]:
 
 
 def offer(key: int) -> Reply:
-    """librdkafka compresses only if Produce is offered from version 0, though it never sends that."""
+    """librdkafka compresses, and logs in, only if version 0 is offered, though it never sends that."""
     api = APIS[key]
-    return {"api_key": key, "min_version": 0 if api.name == "Produce" else api.oldest, "max_version": api.newest}
+    oldest = 0 if api.name in ("Produce", "SaslHandshake") else api.oldest
+    return {"api_key": key, "min_version": oldest, "max_version": api.newest}
 
 
 APIS = {
@@ -48,6 +50,7 @@ APIS = {
     14: Api("SyncGroup", 0, 5, members.sync),
     15: Api("DescribeGroups", 0, 5, groups.describe),
     16: Api("ListGroups", 0, 5, groups.list_all),
+    17: Api("SaslHandshake", 1, 1, sasl.handshake),
     API_VERSIONS: Api("ApiVersions", 0, 4, versions),
     19: Api("CreateTopics", 2, 7, topics.create),
     20: Api("DeleteTopics", 1, 6, topics.delete),
@@ -57,6 +60,7 @@ APIS = {
     32: Api("DescribeConfigs", 1, 4, configs.describe),
     33: Api("AlterConfigs", 0, 2, configs.replace_all),
     35: Api("DescribeLogDirs", 1, 4, cluster.log_dirs),
+    36: Api("SaslAuthenticate", 0, 2, sasl.authenticate),
     37: Api("CreatePartitions", 0, 3, topics.add_partitions),
     42: Api("DeleteGroups", 0, 2, groups.delete),
     44: Api("IncrementalAlterConfigs", 0, 1, configs.alter),

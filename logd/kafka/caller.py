@@ -7,7 +7,10 @@ from logd.kafka.codes import Code, Refusal
 from logd.kafka.habits import Habits
 from logd.protocol.addresses import Address
 from logd.protocol.errors import Error
-from logd.protocol.operations import Request
+from logd.protocol.operations import DescribeGroups, Request, Right
+from logd.protocol.tokens import TokenInfo
+from logd.state.access import permit, require
+from logd.state.model import Group, Topic
 from logd.state.places import Place, place_of
 from logd.state.shard import Shard
 
@@ -48,17 +51,39 @@ def attempt(steps: Steps[object]) -> Steps[Error | None]:
 
 
 class Caller:
-    """One connection. A translation may look at the shard, and changes it only through operations."""
+    """One connection. A translation looks at the shard through these methods, and changes it only by operations."""
 
     def __init__(self, shard: Shard, advertised: Address, host: str) -> None:
         self.shard = shard
         self.advertised = advertised
         self.host = host
         self.habits = Habits()
-        self.version = 0  # of the request in hand
+        self.credential: str | None = None
+        self.token: TokenInfo | None = None  # this and the version are of the request in hand
+        self.version = 0
         self.held_back: dict[tuple[str, int], tuple[int, int, int]] = {}  # by partition: producer, epoch, sequence
 
-    def place(self, topic: str, partition: int, leader_epoch: int = -1) -> Place:
+    def topics(self) -> dict[str, Topic]:
+        token = self.token
+        return {
+            name: each for name, each in self.shard.state.topics.items() if not token or token.covers("topic", name)
+        }
+
+    def groups(self) -> list[Group]:
+        token = self.token
+        return [each for each in self.shard.state.groups.values() if not token or token.sees(each.name, each.topics)]
+
+    def group(self, name: str) -> Group | None:
+        self.check(DescribeGroups(name))
+        return self.shard.state.groups.get(name)
+
+    def check(self, operation: Request[Any]) -> None:
+        """Raise Denied unless the client could ask for this."""
+        if self.token:
+            permit(self.shard.state, self.token, operation)
+
+    def place(self, topic: str, partition: int, right: Right | None, leader_epoch: int = -1) -> Place:
+        require(self.token, right, "topic", topic)
         place = place_of(self.shard, topic, partition)
         if leader_epoch not in (-1, LEADER_EPOCH):
             raise Refusal(Code.UNKNOWN_LEADER_EPOCH if leader_epoch > LEADER_EPOCH else Code.FENCED_LEADER_EPOCH)

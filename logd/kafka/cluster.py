@@ -5,7 +5,7 @@ from logd.kafka.codec import Message, Reply
 from logd.kafka.codes import Code, Refusal, explained, failure
 from logd.protocol import operations as op
 from logd.protocol.errors import Error, Invalid
-from logd.protocol.names import check_name, is_name
+from logd.protocol.names import check_name
 from logd.state.model import Topic
 
 CLUSTER_ID = "logd"
@@ -17,16 +17,17 @@ _NO_OTHERS = {"eligible_leader_replicas": (), "last_known_elr": ()}  # Java's cl
 def metadata(caller: Caller, request: Message) -> Steps[Reply]:
     asked, topics = request.topics, []
     if asked is None or (not asked and caller.version == 0):
-        topics = [_described(topic) for topic in caller.shard.state.topics.values()]
+        topics = [_described(topic) for topic in caller.topics().values()]
     elif ids := dict.fromkeys(each.topic_id for each in asked if any(each.topic_id)):
         known, unknown = by_id(caller), {"name": None, "error_code": Code.UNKNOWN_TOPIC_ID}
         topics = [_described(known[id]) if id in known else {"topic_id": id, **unknown} for id in ids]
     else:
+        create = request.allow_auto_topic_creation and (not caller.token or caller.token.has("append"))
         for name in dict.fromkeys(each.name for each in asked):
             try:
-                if request.allow_auto_topic_creation and name not in caller.shard.state.topics:
+                if create and name not in caller.shard.state.topics:
                     yield from ask(op.OpenTopic(name))
-                topics.append(_described(caller.place(check_name("topic", name), 0)[0]))
+                topics.append(_described(caller.place(check_name("topic", name), 0, None)[0]))
             except Error as error:
                 topics.append({"name": name, **failure(error, {Invalid: Code.INVALID_TOPIC})})
     return {"brokers": [_node(caller)], "cluster_id": CLUSTER_ID, "controller_id": NODE, "topics": topics}
@@ -34,15 +35,15 @@ def metadata(caller: Caller, request: Message) -> Steps[Reply]:
 
 def pages(caller: Caller, request: Message) -> Reply:
     """The same, a few partitions at a time."""
-    known, topics, room = caller.shard.state.topics, list[Reply](), max(request.response_partition_limit, 1)
+    topics, room = list[Reply](), max(request.response_partition_limit, 1)
     first, skipped = (request.cursor.topic_name, max(request.cursor.partition_index, 0)) if request.cursor else ("", 0)
-    for name in sorted(each for each in {each.name for each in request.topics} or known if each >= first):
-        if name not in known:
-            topics.append(
-                {"name": name, "error_code": Code.UNKNOWN_TOPIC_OR_PARTITION if is_name(name) else Code.INVALID_TOPIC}
-            )
+    for name in sorted(each for each in {each.name for each in request.topics} or caller.topics() if each >= first):
+        try:
+            described = _described(caller.place(check_name("topic", name), 0, None)[0])
+        except Error as error:
+            topics.append({"name": name, **failure(error, {Invalid: Code.INVALID_TOPIC})})
             continue
-        start, described = skipped if name == first else 0, _described(known[name])
+        start = skipped if name == first else 0
         if page := described["partitions"][start : start + room]:
             topics.append(described | {"partitions": [each | _NO_OTHERS for each in page]})
         room -= len(page)
@@ -65,6 +66,8 @@ def find_coordinator(caller: Caller, request: Message) -> Reply:
 
 
 def log_dirs(caller: Caller, request: Message) -> Reply:
+    if caller.token and not (caller.token.unrestricted and caller.token.has("admin")):
+        return {"error_code": Code.CLUSTER_AUTHORIZATION_FAILED}
     shard, topics = caller.shard, []
     asked = None if request.topics is None else {each.topic: set(each.partitions) for each in request.topics}
     for name, topic in shard.state.topics.items():
@@ -85,7 +88,7 @@ def unsupported(caller: Caller, what: str) -> Refusal:
 
 
 def by_id(caller: Caller) -> dict[bytes, Topic]:
-    return {bytes.fromhex(topic.id): topic for topic in caller.shard.state.topics.values()}
+    return {bytes.fromhex(topic.id): topic for topic in caller.topics().values()}
 
 
 def _node(caller: Caller) -> Reply:

@@ -25,6 +25,10 @@ class Code(IntEnum):
     UNKNOWN_MEMBER_ID = 25
     INVALID_SESSION_TIMEOUT = 26
     REBALANCE_IN_PROGRESS = 27
+    TOPIC_AUTHORIZATION_FAILED = 29
+    GROUP_AUTHORIZATION_FAILED = 30
+    CLUSTER_AUTHORIZATION_FAILED = 31
+    UNSUPPORTED_SASL_MECHANISM = 33
     UNSUPPORTED_VERSION = 35
     TOPIC_ALREADY_EXISTS = 36
     INVALID_PARTITIONS = 37
@@ -36,6 +40,7 @@ class Code(IntEnum):
     OUT_OF_ORDER_SEQUENCE_NUMBER = 45
     INVALID_PRODUCER_EPOCH = 47
     TRANSACTIONAL_ID_AUTHORIZATION_FAILED = 53
+    SASL_AUTHENTICATION_FAILED = 58
     NON_EMPTY_GROUP = 68
     GROUP_ID_NOT_FOUND = 69
     FETCH_SESSION_ID_NOT_FOUND = 70
@@ -77,6 +82,7 @@ _USUAL: Meanings = {
     internal.GroupFull: Code.GROUP_MAX_SIZE_REACHED,
     internal.OutOfRange: Code.OFFSET_OUT_OF_RANGE,
 }
+_DENIALS = {"topic": Code.TOPIC_AUTHORIZATION_FAILED, "group": Code.GROUP_AUTHORIZATION_FAILED}
 OF_GROUPS: Meanings = {errors.Invalid: Code.INVALID_GROUP_ID}
 
 
@@ -84,6 +90,8 @@ def failure(error: Error | None, meanings: Meanings | None = None) -> Reply:
     """The field for a reply. `meanings` has the codes that are particular to one request."""
     if error is None or isinstance(error, Refusal):
         return {"error_code": error.code if error else 0}
+    if isinstance(error, errors.Denied):
+        return {"error_code": _DENIALS.get(error.over, Code.CLUSTER_AUTHORIZATION_FAILED)}
     codes = _USUAL | (meanings or {})
     return {"error_code": next(codes[kind] for kind in type(error).__mro__ if kind in codes)}
 

@@ -67,14 +67,14 @@ def alter(caller: Caller, request: Message) -> Steps[Reply]:
 
 
 def list_resources(caller: Caller, request: Message) -> Reply:
-    known = [(_BROKER, str(NODE)), *((_TOPIC, name) for name in caller.shard.state.topics)]
+    known = [(_BROKER, str(NODE)), *((_TOPIC, name) for name in caller.topics())]
     chosen = [each for each in known if not request.resource_types or each[0] in request.resource_types]
     return {"config_resources": [{"resource_type": kind, "resource_name": name} for kind, name in chosen]}
 
 
 def _configs(caller: Caller, asked: Message) -> list[Reply]:
     if asked.resource_type == _TOPIC:
-        configs = settings.described(caller.place(check_name("topic", asked.resource_name), 0)[0].settings)
+        configs = settings.described(caller.place(check_name("topic", asked.resource_name), 0, None)[0].settings)
         return [each | {"config_type": settings.TYPES.get(each["name"], LONG)} for each in configs]
     if asked.resource_type != _BROKER or asked.resource_name not in ("", str(NODE)):
         raise Refusal(Code.INVALID_REQUEST, f"logd has settings only for topics, and for broker {NODE}.")
@@ -92,7 +92,7 @@ def _change_each(caller: Caller, request: Message, given: Given) -> Steps[Reply]
             raise Refusal(Code.INVALID_REQUEST, "The request names a topic or a setting twice.")
         if asked.resource_type != _TOPIC:
             raise Refusal(Code.INVALID_REQUEST, "In logd, only a topic's settings can be changed.")
-        old = caller.place(asked.resource_name, 0)[0].settings
+        old = caller.place(asked.resource_name, 0, "admin")[0].settings
         changes = settings.changes(old, given(old, asked.configs))
         yield from ask(op.SetTopic(asked.resource_name, dry_run=request.validate_only, **changes))
 

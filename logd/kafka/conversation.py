@@ -6,18 +6,20 @@ from typing import Final
 
 from logd.broker.broker import Broker
 from logd.broker.network import MAX_UNSENT, Connection
-from logd.kafka.apis import API_VERSIONS, APIS, offer
+from logd.kafka.apis import API_VERSIONS, APIS, BEFORE_LOGGING_IN, offer
 from logd.kafka.caller import Caller, Step, Steps
 from logd.kafka.codec import INT16, INT32, Reader, Reply, write
 from logd.kafka.codes import Code
 from logd.kafka.layouts import Layout, layout
 from logd.protocol.addresses import Address
-from logd.protocol.errors import Error, Invalid
+from logd.protocol.errors import Denied, Error, Invalid
 from logd.protocol.frames import MAX_FRAME, FrameReader
 from logd.protocol.names import as_name
+from logd.state.access import identify
 from logd.state.shard import logger
 
 _MAX_QUEUED: Final = 1024 * 1024  # bytes of requests behind the one in hand, each counted with what it costs to keep
+_MAX_FROM_A_STRANGER: Final = 64 * 1024
 _COST_OF_A_REQUEST: Final = 128
 _TURN_SECONDS: Final = 0.005  # a connection with more to do than this lets the others go first
 
@@ -25,17 +27,26 @@ _TURN_SECONDS: Final = 0.005  # a connection with more to do than this lets the 
 class KafkaConversation:
     def __init__(self, broker: Broker, advertised: Address, connection: Connection) -> None:
         self.client = ""
+        self.credential: str | None = None
         self.closed = False
+        self._greeted = False  # whether it has gone past the requests that need no token
         self._broker = broker
         self._connection = connection
         self._caller = Caller(broker.shard, advertised, connection.address.rpartition(":")[0])
-        self._frames = FrameReader(MAX_FRAME)
+        self._frames = FrameReader(_MAX_FROM_A_STRANGER if broker.shard.state.guarded else MAX_FRAME)
         self._queue: deque[bytes] = deque()
         self._queued = self._last_size = 0
         self._client_id = ""
         self._steps: Steps[None] | None = None
         self._result: object = None
         self._waiting = self._running = False
+
+    def check_token(self) -> None:
+        try:
+            if self._greeted and not self.closed:
+                identify(self._broker.shard.state, self.credential)
+        except Denied as denial:
+            self._hang_up(str(denial))
 
     @property
     def congested(self) -> bool:
@@ -58,7 +69,9 @@ class KafkaConversation:
                 self._last_size = len(body)
                 self._queued += len(body) + _COST_OF_A_REQUEST
         except Invalid:
-            self._hang_up(f"A request claims more than {MAX_FRAME:,} bytes. It may be TLS, or another protocol.")
+            self._hang_up(
+                f"A request claims more than {self._frames.limit:,} bytes. It may be TLS, or another protocol."
+            )
         self._run()
 
     def answer(self, id: int, result: object) -> None:
@@ -84,7 +97,7 @@ class KafkaConversation:
                     self._rest(0.0)
                 elif step := self._advance():
                     self._take(step)
-        except Invalid as error:
+        except (Invalid, Denied) as error:
             self._hang_up(str(error))
         except Exception:
             logger.exception("A fault in logd failed a request from %s.", self._connection.address)
@@ -142,6 +155,8 @@ class KafkaConversation:
         if (client_id := reader.string(True, False) or "kafka-client") != self._client_id:
             self.client, self._client_id = as_name(client_id), client_id
         self._caller.version = version
+        if key not in BEFORE_LOGGING_IN:
+            self._let_in()
         asked = layout(api.name + "Request", version)
         if asked.flexible:
             reader.skip_tags()
@@ -150,9 +165,18 @@ class KafkaConversation:
         except Invalid as error:
             raise Invalid(f"Its {api.name} request, of version {version}, is malformed. {error}") from None
         outcome = api.translate(self._caller, request)
+        if key in BEFORE_LOGGING_IN and self._caller.credential in self._broker.shard.state.tokens:
+            self._let_in()
         reply = outcome if isinstance(outcome, dict) else (yield from outcome)
         if reply is not None:
             self._reply(id, asked.flexible and key != API_VERSIONS, layout(api.name + "Response", version), reply)
+
+    def _let_in(self) -> None:
+        caller = self._caller
+        if caller.credential is None and caller.shard.state.guarded:
+            raise Denied("This broker needs a token. Give one as the password, with SASL's mechanism PLAIN.")
+        caller.token = identify(caller.shard.state, caller.credential)
+        self.credential, self._greeted, self._frames.limit = caller.credential, True, MAX_FRAME
 
     def _reply(self, id: int, tagged: bool, shape: Layout, reply: Reply) -> None:
         if self._connection.closed:

@@ -36,7 +36,9 @@ class _Reading:
 
     def gather(self, caller: Caller, room: int, first: bool) -> Steps[int]:
         """Take whole batches that fit, and return their size. The reply's `first` is taken whatever its size."""
-        topic, partition = caller.place(self.topic, self.asked.partition, max(self.asked.current_leader_epoch, -1))
+        topic, partition = caller.place(
+            self.topic, self.asked.partition, "read", max(self.asked.current_leader_epoch, -1)
+        )
         self.partition, size = partition, 0
         if not partition.start.offset <= self.offset <= partition.end:
             raise OutOfRange
@@ -109,7 +111,7 @@ def list_offsets(caller: Caller, request: Message) -> Steps[Reply]:
 def end_of_epoch(caller: Caller, request: Message) -> Reply:
     def ending(topic: str, asked: Message) -> Reply:
         try:
-            _, partition = caller.place(topic, asked.partition, asked.current_leader_epoch)
+            _, partition = caller.place(topic, asked.partition, "read", asked.current_leader_epoch)
             found = {"leader_epoch": LEADER_EPOCH, "end_offset": partition.end}
             return {"partition": asked.partition, **(found if asked.leader_epoch == LEADER_EPOCH else {})}
         except Error as error:
@@ -132,7 +134,7 @@ def _fitting(batches: bytes, room: int, first: bool) -> int:
 
 
 def _find(caller: Caller, topic: str, asked: Message) -> Steps[Reply]:
-    _, partition = caller.place(topic, asked.partition_index, asked.current_leader_epoch)
+    _, partition = caller.place(topic, asked.partition_index, "read", asked.current_leader_epoch)
     if asked.timestamp in (_START, _END):
         offset = partition.end if asked.timestamp == _END else partition.start.offset
         return {"offset": offset, "leader_epoch": LEADER_EPOCH}

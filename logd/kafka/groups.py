@@ -5,7 +5,7 @@ from logd.kafka.caller import Caller, Steps, ask, attempt
 from logd.kafka.codec import Message, Reply
 from logd.kafka.codes import OF_GROUPS, Code, failure
 from logd.protocol import operations as op
-from logd.protocol.errors import Conflict, NotFound
+from logd.protocol.errors import Conflict, Denied, NotFound
 from logd.state.model import Group
 
 _STATES = {"empty": "Empty", "entering": "PreparingRebalance", "assigning": "CompletingRebalance", "stable": "Stable"}
@@ -13,19 +13,19 @@ _STATES = {"empty": "Empty", "entering": "PreparingRebalance", "assigning": "Com
 
 def list_all(caller: Caller, request: Message) -> Reply:
     states, types = ({each.lower() for each in chosen} for chosen in (request.states_filter, request.types_filter))
-    groups = [_heading(group) | {"group_type": "classic"} for group in caller.shard.state.groups.values()]
+    groups = [_heading(group) | {"group_type": "classic"} for group in caller.groups()]
     in_states = [each for each in groups if not states or each["group_state"].lower() in states]
     return {"groups": in_states if not types or "classic" in types else []}
 
 
 def describe(caller: Caller, request: Message) -> Reply:
-    known = caller.shard.state.groups
-    return {
-        "groups": [
-            _described(known[name]) if name in known else {"group_id": name, "group_state": "Dead"}
-            for name in dict.fromkeys(request.groups)
-        ]
-    }
+    def described(name: str) -> Reply:
+        try:
+            return _described(group) if (group := caller.group(name)) else {"group_id": name, "group_state": "Dead"}
+        except Denied as denial:
+            return {"group_id": name, **failure(denial)}
+
+    return {"groups": [described(name) for name in dict.fromkeys(request.groups)]}
 
 
 def delete(caller: Caller, request: Message) -> Steps[Reply]:

@@ -5,7 +5,8 @@ from logd.kafka.codec import Message, Reply
 from logd.kafka.codes import OF_GROUPS, Code, Refusal, failure
 from logd.kafka.consumers import CONSUMER
 from logd.protocol import internal as op
-from logd.protocol.errors import Conflict, Error
+from logd.protocol.errors import Conflict, Denied, Error
+from logd.protocol.operations import DeleteGroup
 from logd.state.generations.phases import current
 from logd.state.model import Progress
 
@@ -36,16 +37,19 @@ def commit(caller: Caller, request: Message) -> Steps[Reply]:
 
 
 def fetch(caller: Caller, request: Message) -> Reply:
-    group = caller.shard.state.groups.get(request.group_id)
+    try:
+        group, refusal = caller.group(request.group_id), {}
+    except Denied as denial:
+        group, refusal = None, failure(denial)
     progress = group.progress if group else {}
     asked: dict[str, dict[int, None]] = {}
     for topic in request.topics or ():
         asked.setdefault(topic.name, {}).update(dict.fromkeys(topic.partition_indexes))
     if request.topics is None:
         asked = {name: {n: None for n, each in enumerate(some) if not each.blank} for name, some in progress.items()}
-    return {
+    return refusal | {
         "topics": [
-            {"name": name, "partitions": [_stored(progress.get(name, []), number) for number in numbers]}
+            {"name": name, "partitions": [_stored(progress.get(name, []), number) | refusal for number in numbers]}
             for name, numbers in asked.items()
             if numbers or request.topics
         ]
@@ -53,8 +57,11 @@ def fetch(caller: Caller, request: Message) -> Reply:
 
 
 def delete(caller: Caller, request: Message) -> Steps[Reply]:
-    group = caller.shard.state.groups.get(request.group_id)
-    if group is None:
+    try:
+        caller.check(DeleteGroup(request.group_id))
+    except Denied as denial:
+        return failure(denial)
+    if (group := caller.group(request.group_id)) is None:
         return {"error_code": Code.GROUP_ID_NOT_FOUND if request.group_id else Code.INVALID_GROUP_ID}
     if group.members and current(group).kind != CONSUMER:
         return {"error_code": Code.NON_EMPTY_GROUP}
@@ -70,7 +77,7 @@ def _checked(caller: Caller, request: Message) -> Outcomes:
     outcomes: Outcomes = {}
     for place in ((topic.name, each.partition_index) for topic in request.topics for each in topic.partitions):
         try:
-            caller.place(*place)
+            caller.place(*place, "read")
             outcomes[place] = None
         except Error as error:
             outcomes[place] = error

@@ -48,6 +48,8 @@ def produce(caller: Caller, request: Message) -> Steps[Reply | None]:
 
 
 def init_producer(caller: Caller, request: Message) -> Reply:
+    if caller.token and not caller.token.has("append"):
+        return {"producer_epoch": -1, "error_code": Code.CLUSTER_AUTHORIZATION_FAILED}
     if request.transactional_id == "" or (request.producer_id == -1) != (request.producer_epoch == -1):
         return {"producer_epoch": -1, "error_code": Code.INVALID_REQUEST}
     if request.transactional_id is not None:
@@ -56,7 +58,7 @@ def init_producer(caller: Caller, request: Message) -> Reply:
 
 
 def _append(caller: Caller, name: str, number: int, batch: bytes, hold_until: float) -> Steps[Reply]:
-    topic, partition = caller.place(name, number)
+    topic, partition = caller.place(name, number, "append")
     if len(batch) < HEADER or INT32.unpack_from(batch, LENGTH_AT)[0] + LENGTH_END != len(batch):
         raise Invalid("A partition's records must be one whole batch, of format 2.")
     if len(batch) > topic.settings.max_record_size:  # as max.message.bytes, the limit is also of a batch

@@ -44,6 +44,8 @@ def delete(caller: Caller, request: Message) -> Steps[Reply]:
         error: Error | None
         if times > 1 or (name is not None) == any(id):
             error = Refusal(Code.INVALID_REQUEST, "Give each topic once, by its name or by its id.")
+        elif name is not None and caller.token and not caller.token.covers("topic", name):
+            error = Refusal(Code.TOPIC_AUTHORIZATION_FAILED)
         elif topic is None:
             code = Code.UNKNOWN_TOPIC_ID if name is None else Code.UNKNOWN_TOPIC_OR_PARTITION
             error = Refusal(code, "The topic does not exist.")
@@ -75,6 +77,7 @@ def _once(topics: list[Message]) -> Iterator[tuple[Message, Refusal | None]]:
 
 
 def _create(caller: Caller, asked: Message, dry_run: bool) -> Steps[Reply]:
+    caller.check(op.CreateTopic(asked.name))
     if (name := check_name("topic", asked.name)) in caller.shard.state.topics:
         raise Refusal(Code.TOPIC_ALREADY_EXISTS, f'Topic "{name}" already exists.')
     plain = TopicSettings() if (count := _partitions(asked)) == _DEFAULT else TopicSettings(count)
@@ -100,7 +103,7 @@ def _partitions(asked: Message) -> int:
 
 
 def _grow(caller: Caller, asked: Message, dry_run: bool) -> Steps[None]:
-    old = caller.place(asked.name, 0)[0].settings
+    old = caller.place(asked.name, 0, "admin")[0].settings
     if asked.count <= old.partitions:
         raise Invalid(f'Topic "{asked.name}" already has {old.partitions} partitions.')
     if asked.assignments is not None:
@@ -115,7 +118,7 @@ def _refuse_other_brokers(assignments: Iterable[Message], complete: bool) -> Non
 
 
 def _cut(caller: Caller, name: str, number: int, before: int) -> Steps[int]:
-    topic, partition = caller.place(name, number)
+    topic, partition = caller.place(name, number, "admin")
     if settings.policy(topic.settings) == "compact":
         raise Refusal(Code.POLICY_VIOLATION)
     return (yield from ask(DeleteRecords(name, number, partition.end if before == -1 else before)))

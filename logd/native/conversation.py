@@ -8,10 +8,11 @@ from logd.broker.broker import Broker
 from logd.broker.network import MAX_UNSENT, Connection
 from logd.native.throttle import Throttle
 from logd.protocol import frames
-from logd.protocol.errors import Expired, Invalid, Overloaded, Unavailable
+from logd.protocol.errors import Denied, Error, Expired, Invalid, Overloaded, Unavailable
 from logd.protocol.frames import BadRequest, Body, FrameReader, pack_reply, unpack_request
 from logd.protocol.names import as_name
 from logd.protocol.operations import Greeting, Hello
+from logd.state.access import OWNER, digest, identify
 from logd.state.shard import logger
 
 RELEASE: Final = version("logd")
@@ -22,6 +23,7 @@ _COST_OF_A_CALL: Final = 1024
 class NativeConversation:
     def __init__(self, broker: Broker, connection: Connection) -> None:
         self.client = ""
+        self.credential: str | None = OWNER if connection.from_owner else None
         self._broker = broker
         self._connection = connection
         self._frames = FrameReader(frames.MAX_HELLO)
@@ -54,11 +56,15 @@ class NativeConversation:
         try:
             while self.ready and (body := self._frames.next()) is not None:
                 self._serve(body)
-        except Invalid as error:
-            logger.warning("Closed the connection from %s. %r", self.client or self._connection.address, str(error))
-            self._refused = True
-            self._connection.send(pack_reply(0, error))
-            self._broker.commits.hold(Connection.close, self._connection)
+        except (Invalid, Denied) as error:
+            self._refuse(error)
+
+    def check_token(self) -> None:
+        try:
+            if self.client and not self._refused:
+                identify(self._broker.shard.state, self.credential)
+        except Denied as denial:
+            self._refuse(denial)
 
     def answer(self, id: int, result: object) -> None:
         cost = self._costs[id]
@@ -75,6 +81,12 @@ class NativeConversation:
     def ended(self) -> None:
         if not self._left:  # or else its members are on their way to the next broker
             self._broker.sessions.closed(self)
+
+    def _refuse(self, error: Error) -> None:
+        logger.warning("Closed the connection from %s. %r", self.client or self._connection.address, str(error))
+        self._refused = True
+        self._connection.send(pack_reply(0, error))
+        self._broker.commits.hold(Connection.close, self._connection)
 
     def _rest(self, seconds: float) -> None:
         if seconds and not self._resting:
@@ -113,6 +125,8 @@ class NativeConversation:
                 f"The client speaks version {hello.version} of the protocol and this broker version {frames.VERSION}. "
                 "Upgrade the older one."
             )
+        self.credential = OWNER if self._connection.from_owner else digest(hello.token)
+        identify(self._broker.shard.state, self.credential)
         self.client = as_name(hello.client)
         self._frames.limit = frames.MAX_FRAME
         self._connection.send(pack_reply(id, Greeting(RELEASE, _clock())))

@@ -11,6 +11,7 @@ from logd.protocol.errors import Invalid
 HOST = "127.0.0.1"
 PORT = 7420
 KAFKA_PORT = 9092
+HTTP_PORT = 7421
 
 
 class Address(NamedTuple):
@@ -19,6 +20,14 @@ class Address(NamedTuple):
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class Brokers(NamedTuple):
+    addresses: list[Address]
+    secure: bool
+
+    def __str__(self) -> str:
+        return f"{'logds' if self.secure else 'logd'}://{','.join(map(str, self.addresses))}"
 
 
 def parse_address(text: str, port: int = PORT) -> Address:
@@ -33,15 +42,19 @@ def parse_address(text: str, port: int = PORT) -> Address:
     raise Invalid(f"{text!r:.80} is not an address. Write it as host:port, such as {HOST}:{PORT}.")
 
 
-def parse_url(url: str | None) -> list[Address] | Path:
+def parse_url(url: str | None) -> Brokers | Path:
     """The addresses or the folder of `url`, else of LOGD_URL, else the default."""
     url = url or os.environ.get("LOGD_URL") or f"logd://{HOST}:{PORT}"
     if url.lstrip().lower().startswith("file:"):
         return _parse_folder(url.partition(":")[2])
     scheme, _, addresses = url.strip().partition("://")
-    if scheme.lower() != "logd":
+    if scheme.lower() not in ("logd", "logds"):
         raise Invalid(f"{url!r:.80} is not a broker's URL. Write it as logd://host:port, or as file:DIR for a folder.")
-    return [parse_address(each.strip()) for each in addresses.rstrip("/").split(",")]
+    if "@" in addresses:
+        raise Invalid("A URL takes no secret, since URLs are shown and logged. Set LOGD_TOKEN instead.")
+    return Brokers(
+        [parse_address(each.strip()) for each in addresses.rstrip("/").split(",")], scheme.lower() == "logds"
+    )
 
 
 def _parse_folder(text: str) -> Path:

@@ -2,8 +2,9 @@
 
 from msgspec import Raw, Struct
 
+from logd.protocol.catalogue import Operation
 from logd.protocol.errors import Failure
-from logd.protocol.operations import Count, Operation
+from logd.protocol.operations import Count
 
 
 class RequestFrame(Struct, array_like=True, gc=False):

@@ -1,5 +1,6 @@
 """The errors. On the wire, one goes by the name of its nearest class in the catalogue, with its attributes."""
 
+import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -8,7 +9,7 @@ from msgspec import Struct
 
 from segments.errors import Error, Invalid
 
-__all__ = ["Conflict", "Error", "Invalid", "NotFound", "Overloaded", "RecordsGone", "Unavailable"]
+__all__ = ["Conflict", "Denied", "Error", "Invalid", "NotFound", "Overloaded", "RecordsGone", "Unavailable"]
 
 
 class NotFound(Error):
@@ -17,6 +18,14 @@ class NotFound(Error):
 
 class Conflict(Error):
     """The request is well formed, but does not fit the broker's present state. Nothing was changed."""
+
+
+class Denied(Error):
+    """A token is missing or revoked, or lacks a right. `over` is "connection", "topic", "group" or "broker"."""
+
+    def __init__(self, message: str, over: str = "connection") -> None:
+        super().__init__(message)
+        self.over = over
 
 
 class OutOfSequence(Conflict):
@@ -88,6 +97,7 @@ CATALOGUE: dict[str, type[Error]] = {
         Invalid,
         NotFound,
         Conflict,
+        Denied,
         Overloaded,
         Unavailable,
         RecordsGone,
@@ -114,6 +124,10 @@ class Failure(Struct):
         error = CATALOGUE.get(self.code, Error)(self.message)
         vars(error).update(self.details)
         return error
+
+
+def without_suggestion(message: str) -> str:
+    return re.sub(r' Did you mean "[^"]*"\?', "", message)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

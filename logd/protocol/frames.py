@@ -6,9 +6,10 @@ import msgspec
 from librt.strings import BytesWriter, read_u32_be, write_u32_be
 from mypy_extensions import u32
 
+from logd.protocol.catalogue import REPLIES
 from logd.protocol.envelopes import ReplyFrame, RequestFrame, UnreadFrame
 from logd.protocol.errors import Error, Failure, Invalid
-from logd.protocol.operations import REPLIES, R, Request
+from logd.protocol.operations import R, Request
 
 VERSION: Final = 1
 MAX_FRAME: Final = 16 * 1024 * 1024

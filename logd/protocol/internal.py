@@ -13,12 +13,15 @@ Subject = tuple[Literal["topic", "group"], str]
 class Watch(Request[None]):
     """Wait until one of the subjects changes."""
 
+    right = "read"
+    lists = True
     subjects: list[Subject]
 
 
 class FindTime(Request[tuple[int, int] | None]):
     """The offset and time of the first record at or after a time or, with no time, of the latest record."""
 
+    right = "read"
     topic: str
     partition: int
     time: int | None
@@ -58,6 +61,7 @@ class Note(Struct, frozen=True, array_like=True):
 
 
 class FromSeat(Request[R]):
+    right = "read"
     group: str
     member: str
     instance: str | None
@@ -66,6 +70,7 @@ class FromSeat(Request[R]):
 class Invite(Request[str]):
     """Give a newcomer the id to enter with, so that one which tries again does not become two members."""
 
+    right = "read"
     group: str
     kind: str
     seat: Seat

@@ -1,6 +1,6 @@
 """Every request, declared once: its fields, and as its type argument, its reply."""
 
-from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
@@ -23,6 +23,7 @@ Count = Annotated[int, Meta(ge=0, le=LATEST)]
 Timestamp = Annotated[int, Meta(ge=EARLIEST, le=LATEST)]
 Period = Annotated[int, Meta(ge=0, le=MAX_TIME)]  # in milliseconds
 Name = Annotated[str, Meta(max_length=1000)]
+Right = Literal["append", "read", "admin"]
 
 MAX_ID = 256
 MAX_ERROR = 2000  # characters
@@ -33,6 +34,8 @@ OLDEST = -1  # as an offset to fetch: whichever record is the oldest kept
 
 class Request(Struct, Generic[R], tag_field="op", omit_defaults=True):
     repeatable: ClassVar[bool] = True  # whether a client that got no reply may send it again
+    right: ClassVar[Right | None] = "admin"  # that a token needs on its topics and its group. None is any
+    lists: ClassVar[bool] = False  # whether it may name nothing, and then tells only of what the token covers
 
 
 class Greeting(Struct):
@@ -45,6 +48,7 @@ class Hello(Request[Greeting]):
 
     version: int
     client: Name
+    token: Name | None = None
 
 
 class Terms(Struct, frozen=True, array_like=True, gc=False):
@@ -77,12 +81,14 @@ class Placed(Struct, array_like=True):
 class OpenTopic(Request[TopicSettings]):
     """Get the settings that an append must follow, creating the topic if need be."""
 
+    right = "append"
     topic: Name
 
 
 class Append(Request[list[Placed]]):
     """Store all of the parts or none."""
 
+    right = "append"
     topic: Name
     partitions: int  # the settings that the client followed
     max_record_size: int
@@ -120,6 +126,7 @@ class Located(Struct):
 class Locate(Request[Located]):
     """Turn positions into cursors. With `known`, wait until the topic has another number of partitions than that."""
 
+    right = "read"
     topic: Name
     start: Position = START
     until: Position | None = None
@@ -137,6 +144,7 @@ class Slice(Struct, array_like=True):
 class Fetch(Request[list[Slice]]):
     """Read from the cursors in order, until about `size` bytes are reached. Waits if there is nothing."""
 
+    right = "read"
     cursors: list[Cursor]
     size: Count
 
@@ -180,6 +188,8 @@ class DeleteTopic(Request[None]):
 class DescribeTopics(Request[list[TopicInfo]]):
     """Describe one topic, or all."""
 
+    lists = True
+    right = None
     topic: Name | None = None
 
 
@@ -225,6 +235,8 @@ class DeleteGroup(Request[None]):
 class DescribeGroups(Request[list[GroupInfo]]):
     """Describe one group, or all."""
 
+    lists = True
+    right = "read"
     group: Name | None = None
 
 
@@ -277,6 +289,7 @@ class Opening(Struct, array_like=True):
 class Clear(Request[list[Opening]]):
     """Say that a database is about to commit a replay's clearing. The reply is empty if that replay is over."""
 
+    right = "read"
     group: Name
     replay_id: int
     dry_run: bool = False
@@ -305,6 +318,7 @@ class Assignment(Struct):
 class Join(Request[Assignment]):
     """Become a member, creating the group at `start` if need be. A member leaves when its connection closes."""
 
+    right = "read"
     group: Name
     member: Name
     topics: list[Name]
@@ -318,6 +332,7 @@ class Join(Request[Assignment]):
 class Heartbeat(Request[Assignment | None]):
     """Stay a member. Waits until the assignment is not `version`, and replies nil if it still is."""
 
+    right = "read"
     group: Name
     member: Name
     version: int
@@ -353,6 +368,7 @@ class Offset(Struct, array_like=True):
 class Commit(Request[list[bool]]):
     """Store offsets. The reply is false for each whose lease has ended, and that one is not stored."""
 
+    right = "read"
     group: Name
     member: Name
     offsets: list[Offset]
@@ -361,6 +377,7 @@ class Commit(Request[list[bool]]):
 class Blame(Request[None]):
     """Say which record, or batch, a member's loop raised on."""
 
+    right = "read"
     group: Name
     topic: Name
     partition: Count
@@ -373,6 +390,7 @@ class Blame(Request[None]):
 class Leave(Request[None]):
     """Hand the member's partitions to the others."""
 
+    right = "read"
     group: Name
     member: Name
 
@@ -384,6 +402,7 @@ Handed = tuple[int, int, int, int, bytes | None, bytes | None, bytes, bool, int]
 class Enlist(Request[str]):
     """Become a worker, creating the group if need be. The reply names the group's present set of jobs."""
 
+    right = "read"
     group: Name
     member: Name
     topic: Name
@@ -402,6 +421,7 @@ class Taken(Struct, array_like=True):
 class Take(Request[Taken]):
     """Stay a member, and wait for jobs. The next turn confirms that they arrived; the same turn gets the same again."""
 
+    right = "read"
     group: Name
     member: Name
     turn: Count
@@ -419,6 +439,7 @@ class Failed(Struct, array_like=True):
 class Report(Request[None]):
     """Say what became of jobs."""
 
+    right = "read"
     group: Name
     member: Name
     work_id: Name
@@ -440,6 +461,7 @@ class DeadChoice(Request[R]):
 class ListDead(DeadChoice[list[DeadLetter]]):
     """The next few with an id above `after`, or none at the end."""
 
+    right = "read"
     after: Count = 0
 
 
@@ -502,5 +524,3 @@ Operation = (
     | DeleteLimit
     | DescribeLimits
 )
-
-REPLIES: dict[type, Any] = {operation: get_args(operation.__orig_bases__[0])[0] for operation in get_args(Operation)}

@@ -120,7 +120,8 @@ def delete_group(context: Context, request: op.DeleteGroup) -> None:
 
 def describe_groups(context: Context, request: op.DescribeGroups) -> list[GroupInfo]:
     state = context.shard.state
-    names = sorted(state.groups) if request.group is None else [request.group]
+    visible = (name for name, group in state.groups.items() if context.sees(group))
+    names = sorted(visible) if request.group is None else [request.group]
     return [describe(context, state.group(name), may_read=True) for name in names]
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from logd.protocol import internal
+from logd.protocol import internal, tokens
 from logd.protocol import operations as op
-from logd.state import appends, clearing, groups, members, moves, reads, retention, topics
+from logd.state import access, appends, backups, clearing, groups, members, moves, reads, retention, topics
 from logd.state.admission import tenants
 from logd.state.generations import offsets, seats
+from logd.state.health import status
 from logd.state.jobs import dead, workers
 from logd.state.shard import Context
 
@@ -41,6 +42,11 @@ HANDLERS: dict[type, Callable[[Context, Any], object]] = {
     op.SetLimit: tenants.set_limit,
     op.DeleteLimit: tenants.delete_limit,
     op.DescribeLimits: tenants.describe_limits,
+    tokens.CreateToken: access.create_token,
+    tokens.RevokeToken: access.revoke_token,
+    tokens.DescribeTokens: access.describe_tokens,
+    **status.HANDLERS,
+    **backups.HANDLERS,
     internal.Watch: reads.watch,
     internal.FindTime: reads.find_time,
     internal.DeleteRecords: retention.delete_records,

@@ -10,6 +10,7 @@ from logd.protocol.internal import Note, Seat, Share
 from logd.protocol.names import check_name
 from logd.protocol.operations import Skip
 from logd.protocol.results import GroupSettings, RateLimit, TopicSettings
+from logd.protocol.tokens import TokenInfo
 from segments.span import EARLIEST, LATEST
 
 
@@ -216,6 +217,8 @@ class State(Struct):
     groups: dict[str, Group] = {}
     epoch: int = 0  # the highest given out, so that not even a group of the same name meets one twice
     limits: dict[str, RateLimit] = {}  # by tenant, with the default under the empty name
+    tokens: dict[str, TokenInfo] = {}  # by the hash of the secret
+    guarded: bool = False  # whether clients need a token. Revoking the last one does not open the broker again
 
     def topic(self, name: str) -> Topic:
         if name not in self.topics:

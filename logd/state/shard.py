@@ -8,9 +8,10 @@ import msgspec
 from pyroaring import BitMap64
 
 from logd.protocol.internal import Subject
+from logd.protocol.tokens import TokenInfo
 from logd.state.entries import Entry
 from logd.state.entries.change import GroupChange, TopicChange
-from logd.state.model import State, Topic
+from logd.state.model import Group, State, Topic
 from segments.disk import Disk
 from segments.partition import Partition
 from segments.store import Store
@@ -108,8 +109,12 @@ class Context:
         self.shard = shard
         self.now = now
         self.client = client
+        self.token: TokenInfo | None = None  # unless the client may do anything
         self.patient = patient  # whether the handler may raise Wait
         self.readings: dict[Hashable, Any] = {}
+
+    def sees(self, group: Group) -> bool:
+        return self.token is None or self.token.sees(group.name, group.topics)
 
     def slowly(self, key: Hashable, reading: Callable[[], T]) -> T:
         """The result of something that waits for the disk. The first time, this ends the run of the handler."""

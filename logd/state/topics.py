@@ -14,7 +14,7 @@ from logd.state.assignment import rebalance
 from logd.state.entries.topics import TopicDeleted, TopicSet
 from logd.state.groups import unsubscribe
 from logd.state.model import Topic
-from logd.state.shard import Context, Shard, logger
+from logd.state.shard import Context, logger
 
 # Each setting's name in a message, how its values are written, and its lowest and highest.
 _SETTINGS = {
@@ -50,7 +50,7 @@ def create_topic(context: Context, request: op.CreateTopic) -> TopicInfo:
                 f'Topic "{name}" exists with other settings ({_in_words(topic.settings, differences)}). '
                 f"To change them, use: logd topic set {name}"
             )
-    return _describe(shard, shard.state.topics[name])
+    return _describe(context, shard.state.topics[name])
 
 
 def set_topic(context: Context, request: op.SetTopic) -> TopicInfo:
@@ -68,10 +68,10 @@ def set_topic(context: Context, request: op.SetTopic) -> TopicInfo:
             "for good. Copy it to a new topic instead."
         )
     if request.dry_run:
-        return replace(_describe(context.shard, topic), settings=settings)
+        return replace(_describe(context, topic), settings=settings)
     if settings != topic.settings:
         _set(context, TopicSet(topic.name, topic.id, settings), "Changed")
-    return _describe(context.shard, topic)
+    return _describe(context, topic)
 
 
 def delete_topic(context: Context, request: op.DeleteTopic) -> None:
@@ -87,8 +87,9 @@ def delete_topic(context: Context, request: op.DeleteTopic) -> None:
 
 def describe_topics(context: Context, request: op.DescribeTopics) -> list[TopicInfo]:
     state = context.shard.state
-    names = sorted(state.topics) if request.topic is None else [request.topic]
-    return [_describe(context.shard, state.topic(name)) for name in names]
+    visible = (name for name in state.topics if not context.token or context.token.covers("topic", name))
+    names = sorted(visible) if request.topic is None else [request.topic]
+    return [_describe(context, state.topic(name)) for name in names]
 
 
 def _set(context: Context, entry: TopicSet, verb: str) -> None:
@@ -115,10 +116,13 @@ def _in_words(settings: TopicSettings, names: list[str]) -> str:
     return ", ".join(f"{words}: {'no limit' if value is None else show(value)}" for (words, show, *_), value in values)
 
 
-def _describe(shard: Shard, topic: Topic) -> TopicInfo:
+def _describe(context: Context, topic: Topic) -> TopicInfo:
+    shard = context.shard
     partitions = [
         PartitionInfo(each.number, each.start.offset, each.end, each.size, each.count_from(0))
         for each in shard.partitions(topic)
     ]
-    groups = sorted(group.name for group in shard.state.groups.values() if topic.name in group.topics)
+    groups = sorted(
+        group.name for group in shard.state.groups.values() if topic.name in group.topics and context.sees(group)
+    )
     return TopicInfo(topic.name, topic.settings, partitions, groups)

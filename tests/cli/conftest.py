@@ -12,6 +12,7 @@ def surroundings(shared_broker, monkeypatch, tmp_path):
     monkeypatch.setenv("LOGD_URL", shared_broker.url)
     monkeypatch.setenv("LOGD_LISTEN", "127.0.0.1:0")
     monkeypatch.setenv("LOGD_KAFKA", "off")
+    monkeypatch.setenv("LOGD_HTTP", "off")
     for name in "LOGD_DATA", "LOGD_CONFIG", "PYTHONUNBUFFERED":
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)

@@ -47,7 +47,7 @@ def test_a_short_command_that_hosts_leaves_idle_programs_undisturbed(program):
 
 def test_logd_serve_on_a_hosted_folder_names_the_program_which_carries_on(folder, url):
     with logd.connect(name="shop"):
-        command = [*LOGD, "serve", "--data", folder, "--listen", "127.0.0.1:0", "--kafka", "off"]
+        command = [*LOGD, "serve", "--data", folder, "--listen", "127.0.0.1:0", "--kafka=off", "--http=off"]
         [message] = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
         assert f'"shop" (process {os.getpid()})' in message and f"--url {url}" in message
         run("topic", "list")

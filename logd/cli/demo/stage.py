@@ -25,7 +25,7 @@ class Stage:
         # The user's own settings must not lead the demo to their broker or their data.
         self._environment = {name: value for name, value in os.environ.items() if not name.startswith("LOGD_")}
         self._environment["LOGD_LISTEN"] = f"{HOST}:0"
-        self._environment["LOGD_KAFKA"] = "off"
+        self._environment["LOGD_KAFKA"] = self._environment["LOGD_HTTP"] = "off"
 
     def tell(self, sentence: str) -> None:
         show("", f"# {sentence}")

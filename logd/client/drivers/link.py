@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Final
 
 from logd.client.session import Session
-from logd.protocol.errors import Error, Invalid
+from logd.protocol.errors import Denied, Error, Invalid
 
 _FIRST_PAUSE: Final = 0.01
 _LONGEST_PAUSE: Final = 0.5
@@ -31,6 +31,10 @@ class Link:
         session = self.session
         return min(session.alarm, self._retry_at if self.socket is None and session.calls else math.inf)
 
+    @property
+    def wants_to_write(self) -> bool:
+        return bool(self.session.outgoing) and not getattr(self.socket, "awaits_peer", False)
+
     def exchange(self) -> None:
         """Take in what has arrived, do what is due, and send."""
         session = self.session
@@ -49,6 +53,8 @@ class Link:
         if sock := self.socket:
             try:
                 self._write(sock)
+            except Denied as denial:
+                self._give_up(denial)
             except OSError as error:
                 if error.errno == errno.EPIPE:
                     self._receive(sock)  # its last words say what became of the calls
@@ -87,6 +93,8 @@ class Link:
             self._drop("it closed the connection")
         except OSError as error:
             self._failed(error)
+        except Denied as denial:
+            self._give_up(denial)
         except Invalid as error:
             self._drop(str(error).rstrip("."))
 
@@ -97,8 +105,7 @@ class Link:
         except OSError as error:
             self._drop(str(error.strerror).lower())
         except Error as obstacle:
-            self._drop(str(obstacle))
-            session.give_up(obstacle)
+            self._give_up(obstacle)
         else:
             if self.socket:
                 session.begin()
@@ -108,6 +115,10 @@ class Link:
     def _failed(self, error: OSError) -> None:
         if error.errno not in _NOT_YET:
             self._drop(str(error.strerror).lower())
+
+    def _give_up(self, obstacle: Error) -> None:
+        self._drop(str(obstacle))
+        self.session.give_up(obstacle)
 
     def _drop(self, trouble: str) -> None:
         self._hang_up()

@@ -134,9 +134,9 @@ class LoopDriver:
         if link.socket:
             if self._reading is None:
                 self._reading = self.loop.watch(link.socket.fileno(), False, self._exchange)
-            if session.outgoing and self._writing is None:
+            if link.wants_to_write and self._writing is None:
                 self._writing = self.loop.watch(link.socket.fileno(), True, self._exchange)
-            elif self._writing and not session.outgoing:
+            elif self._writing and not link.wants_to_write:
                 self._writing()
                 self._writing = None
         if (deadline := link.deadline) < self._timer_at and not session.closed:

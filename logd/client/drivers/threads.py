@@ -122,7 +122,7 @@ class ThreadDriver:
         poller = select.poll()
         poller.register(self._ear, select.POLLIN)
         if link.socket:
-            poller.register(link.socket, select.POLLIN | select.POLLOUT if session.outgoing else select.POLLIN)
+            poller.register(link.socket, select.POLLIN | select.POLLOUT if link.wants_to_write else select.POLLIN)
         timeout = min(max(link.deadline - session.clock(), 0), 60)
         try:
             self._polling = True

@@ -1,6 +1,6 @@
 """The journal's entries: the only things that change the state, both live and in recovery."""
 
-from logd.state.entries import groups, jobs, limits, topics
+from logd.state.entries import access, groups, jobs, limits, topics
 
 Entry = (
     topics.TopicSet
@@ -30,4 +30,6 @@ Entry = (
     | jobs.Exhumed
     | limits.Excused
     | limits.Limited
+    | access.Granted
+    | access.Revoked
 )

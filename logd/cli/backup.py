@@ -1,0 +1,8 @@
+"""`logd backup`."""
+
+import click
+
+
+@click.command()
+def backup() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""`logd erase`."""
+
+import click
+
+
+@click.command()
+def erase() -> None:
+    raise NotImplementedError

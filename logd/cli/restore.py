@@ -1,0 +1,8 @@
+"""`logd restore`."""
+
+import click
+
+
+@click.command()
+def restore() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""`logd status`."""
+
+import click
+
+
+@click.command()
+def status() -> None:
+    raise NotImplementedError

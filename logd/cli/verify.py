@@ -1,0 +1,8 @@
+"""`logd verify`."""
+
+import click
+
+
+@click.command()
+def verify() -> None:
+    raise NotImplementedError

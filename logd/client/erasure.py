@@ -1,0 +1,5 @@
+from logd.client.session import Flow, Session
+
+
+def erase(session: Session) -> Flow[None]:
+    raise NotImplementedError

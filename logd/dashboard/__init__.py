@@ -1,0 +1,1 @@
+"""The HTTP listener: the page, its data, metrics, and appending and reading."""

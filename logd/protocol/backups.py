@@ -1,0 +1,8 @@
+from logd.protocol.operations import Request
+
+
+class Capture(Request[None]):
+    pass
+
+
+Operation = Capture

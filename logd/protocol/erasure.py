@@ -1,0 +1,5 @@
+from logd.protocol.operations import Request
+
+
+class Erase(Request[None]):
+    pass
