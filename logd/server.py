@@ -1,6 +1,5 @@
 """`logd serve`: open the data folder, listen, and run until told to stop."""
 
-import ipaddress
 import logging
 import resource
 import shlex
@@ -8,15 +7,15 @@ import signal
 import socket
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
-from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import trio
 
 from logd.broker.broker import Broker, wall_clock
-from logd.broker.network import Network, listen
+from logd.broker.network import Network
+from logd.broker.ports import Ports, bound, listen
 from logd.broker.shared import SharedDisk
 from logd.dashboard.listener import serve_http
 from logd.kafka.conversation import KafkaConversation
@@ -31,16 +30,6 @@ from segments.errors import as_error
 logger = logging.getLogger("logd.server")
 
 _LARGE_BLOCK = 12 * 1024 * 1024
-
-
-@dataclass(frozen=True)
-class Ports:
-    native: Address
-    kafka: Address | None = None
-    http: Address | None = None
-    advertised: Address | None = None  # what Kafka's clients are told, where port 0 is the one that is listened on
-    tls: tuple[Path, Path] | None = None  # the certificate and its key
-    trusted_network: bool = False
 
 
 def serve(data: Path, ports: Ports, **options: Any) -> None:
@@ -91,64 +80,48 @@ async def open_server(
 
 
 async def _serve(disk: SharedDisk, ports: Ports, options: dict[str, Any]) -> None:
+    recovered = cache(partial(Shard, disk, **options))  # clients can queue up meanwhile, unless it is needed first
     with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals, ExitStack() as stack:
+        context = ports.tls and tls.server_context(*ports.tls)
+        if (exposed := ports.exposed()) and not recovered().state.tokens:
+            raise Error(
+                f"Other machines could reach {exposed}, so clients need tokens, and there are none. Make the first "
+                f"with: logd token create operator --admin --url {shlex.quote(f'file:{disk.root}')}"
+            )
         native = stack.enter_context(listen(ports.native))
         kafka, http = (
             address and stack.enter_context(listen(address, f"{option}, or none with {option} off"))
             for address, option in ((ports.kafka, "--kafka"), (ports.http, "--http"))
         )
-        exposed = _exposed(ports, [native, kafka, http])
-        if ports.tls:
-            context = tls.server_context(*ports.tls)
+        if context:
             native = stack.enter_context(tls.secured(native, context))
             kafka = kafka and stack.enter_context(tls.secured(kafka, context))
-        for_kafka = (kafka, _advertised(_bound(kafka), ports.advertised)) if kafka else None
-        listeners = [native, *_share(disk)]
-        shard = Shard(disk, **options)
-        if exposed and not shard.state.tokens:
-            raise Error(
-                f"Other machines could reach {exposed}, so clients need tokens, and there are none. Make the first "
-                f"with: logd token create operator --admin --url {shlex.quote(f'file:{disk.root}')}"
-            )
-        if shard.store.recovered_frames:
-            logger.info("Recovered %s from the journal.", count_of(shard.store.recovered_frames, "commit"))
-        async with open_server(shard, listeners, kafka=for_kafka) as broker, trio.open_nursery() as web:
-            secure = "s" if ports.tls else ""
+        listeners, shard = [native, *_share(disk)], recovered()
+        async with (
+            open_server(shard, listeners, kafka=(kafka, ports.told(kafka)) if kafka else None) as broker,
+            trio.open_nursery() as web,
+        ):
             if http:
                 web.start_soon(serve_http, broker, http, ports.tls)
-                logger.info("The dashboard is at http%s://%s.", secure, _bound(http))
-            if for_kafka:
-                bound, told = _bound(for_kafka[0]), for_kafka[1]
-                logger.info("Kafka's clients can connect to %s%s.", bound, "" if told == bound else f", as {told}")
-            topics, groups = count_of(len(shard.state.topics), "topic"), count_of(len(shard.state.groups), "group")
-            logger.info(
-                "Listening on logd%s://%s with %s and %s in %s.", secure, _bound(native), topics, groups, disk.root
-            )
+            _announce(shard, ports, native, kafka, http)
             logger.info("Stopping on %s.", signal.Signals(await anext(signals)).name)
             web.cancel_scope.cancel()
     logger.info("Stopped. Everything is on disk.")
 
 
-def _exposed(ports: Ports, listeners: list[socket.socket | None]) -> Address | None:
-    """The first address that is not on loopback, which must be fit to carry tokens."""
-    bound = [_bound(each) for each in listeners if each]
-    exposed = next((each for each in bound if not ipaddress.ip_address(each.host).is_loopback), None)
-    if exposed and not ports.tls and not ports.trusted_network:
-        raise Error(
-            f"Other machines could reach {exposed}, and would send tokens and records in the clear. "
-            "Give --tls-cert and --tls-key or, if nobody can listen in on this network, --trusted-network."
-        )
-    return exposed
-
-
-def _bound(listener: socket.socket) -> Address:
-    return Address(*listener.getsockname()[:2])
-
-
-def _advertised(bound: Address, given: Address | None) -> Address:
-    if not given and ipaddress.ip_address(bound.host).is_unspecified:
-        raise Error(f"Kafka's clients cannot be told to connect to {bound}. Name this machine with --advertise.")
-    return Address(given.host, given.port or bound.port) if given else bound
+def _announce(
+    shard: Shard, ports: Ports, native: socket.socket, kafka: socket.socket | None, http: socket.socket | None
+) -> None:
+    secure = "s" if ports.tls else ""
+    if shard.store.recovered_frames:
+        logger.info("Recovered %s from the journal.", count_of(shard.store.recovered_frames, "commit"))
+    if http:
+        logger.info("The dashboard is at http%s://%s.", secure, bound(http))
+    if kafka:
+        told = "" if ports.told(kafka) == bound(kafka) else f", as {ports.told(kafka)}"
+        logger.info("Kafka's clients can connect to %s%s.", bound(kafka), told)
+    held = f"{count_of(len(shard.state.topics), 'topic')} and {count_of(len(shard.state.groups), 'group')}"
+    logger.info("Listening on logd%s://%s with %s in %s.", secure, bound(native), held, shard.store.disk.root)
 
 
 def _share(disk: SharedDisk) -> list[socket.socket]:

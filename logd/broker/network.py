@@ -1,7 +1,6 @@
 """Sockets, for any protocol. One task watches them all, so that each round of requests shares one sync."""
 
 import errno
-import os
 import selectors
 import socket
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from logd.broker import forks
 from logd.broker.broker import Broker
 from logd.broker.shared import widen
 from logd.protocol.addresses import Address
-from logd.protocol.errors import Denied, Error
+from logd.protocol.errors import Denied
 from logd.state.shard import logger
 
 MAX_UNSENT: Final = 2 * 1024 * 1024  # a connection that owes more than this is not read from
@@ -25,7 +24,8 @@ _SPIN_SECONDS: Final = 0.00015  # while requests follow each other this closely,
 # A reader of large replies wants a core too, and the system takes it from a process that never sleeps.
 _LARGE_REPLY: Final = 32 * 1024
 _NO_SPIN_SECONDS: Final = 0.05
-_TOKEN_SECONDS: Final = 0.25
+_TOKEN_SECONDS: Final = 0.5
+_STRANGER_SECONDS: Final = 10
 
 
 class Conversation(Protocol):
@@ -42,26 +42,13 @@ class Conversation(Protocol):
     def ready(self) -> bool:
         """Whether there is room for another request."""
 
-    def check_token(self) -> None:
-        """Hang up unless the client is still allowed in."""
+    def check_token(self, late: bool) -> None:
+        """Hang up unless the client is allowed in or, if it is not `late`, has yet to say who it is."""
 
     def take_leave(self) -> None:
         """Serve nothing more, and tell the client so."""
 
     def ended(self) -> None: ...
-
-
-def listen(address: Address, option: str = "--listen") -> socket.socket:
-    try:
-        family, *_, resolved = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)[0]
-        return socket.create_server(resolved, family=family, backlog=socket.SOMAXCONN)
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise Error(
-                f"{address} is in use. Stop what is listening there, or choose another with {option}."
-            ) from None
-        cause = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
-        raise Error(f"Cannot listen on {address} ({cause}). Choose another address with {option}.") from None
 
 
 class Network:
@@ -85,14 +72,13 @@ class Network:
         self.selector.register(listener, selectors.EVENT_READ, lambda _: self._accept(listener, converse))
 
     async def enforce_tokens(self) -> None:
-        """End the connections of a token that was revoked, and those with none once the first is made."""
-        state, known = self.broker.shard.state, set[str]()
+        """Where tokens are needed, end the connections whose token was revoked, and those that show none in time."""
         while True:
             await trio.sleep(_TOKEN_SECONDS)
-            if state.tokens.keys() != known:
-                known = set(state.tokens)
+            if self.broker.shard.state.guarded:
+                late = trio.current_time() - _STRANGER_SECONDS
                 for connection in list(self.connections):
-                    connection.conversation.check_token()
+                    connection.conversation.check_token(connection.opened < late)
                 self.broker.settle()
 
     async def run(self) -> None:
@@ -175,6 +161,7 @@ class Connection:
     ) -> None:
         self.address = address
         self.from_owner = sock.family == socket.AF_UNIX  # that socket is in the data folder, and as private
+        self.opened = trio.current_time()
         self.closed = False
         self.unsent = 0  # held for a sync, or waiting for the client to read
         self._network = network

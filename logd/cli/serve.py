@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from logd.broker.ports import Ports
 from logd.cli.logs import log_to_standard_error
 from logd.cli.options import examples
 from logd.cli.values import ADDRESS, SIZE
@@ -121,7 +122,7 @@ def serve(
     from logd import server  # it brings trio, which would slow down every other command
 
     log_to_standard_error(as_json=log_format == "json")
-    ports = server.Ports(
+    ports = Ports(
         parse_address(listen),
         None if kafka.lower() == "off" else parse_address(kafka, KAFKA_PORT),
         None if http.lower() == "off" else parse_address(http, HTTP_PORT),

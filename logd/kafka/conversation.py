@@ -41,9 +41,9 @@ class KafkaConversation:
         self._result: object = None
         self._waiting = self._running = False
 
-    def check_token(self) -> None:
+    def check_token(self, late: bool) -> None:
         try:
-            if self._greeted and not self.closed:
+            if (self._greeted or late) and not self.closed:
                 identify(self._broker.shard.state, self.credential)
         except Denied as denial:
             self._hang_up(str(denial))

@@ -59,9 +59,9 @@ class NativeConversation:
         except (Invalid, Denied) as error:
             self._refuse(error)
 
-    def check_token(self) -> None:
+    def check_token(self, late: bool) -> None:
         try:
-            if self.client and not self._refused:
+            if (self.client or late) and not self._refused:
                 identify(self._broker.shard.state, self.credential)
         except Denied as denial:
             self._refuse(denial)

@@ -54,6 +54,8 @@ class SecureSocket(ssl.SSLSocket):
         if isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError | ssl.SSLSyscallError):
             return ConnectionResetError(errno.ECONNRESET, "it closed the connection")
         cause = str(error.reason).lower().replace("_", " ")
+        if "alert" in cause:
+            return Denied(f"The other end gave up on TLS ({cause}). It may not trust the certificate.")
         return Denied(f"TLS failed ({cause}). Either both ends use it, with logds:// in the URL, or neither does.")
 
 

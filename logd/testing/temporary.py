@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
 
 from logd.broker import forks
-from logd.broker.network import listen
+from logd.broker.ports import listen
 from logd.client import blocking
 from logd.embedded.host import Host
 from logd.protocol.addresses import HOST, Address

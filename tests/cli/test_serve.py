@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -57,6 +58,27 @@ def test_kafkas_clients_are_told_the_advertised_address(broker, given, port):
         connection.ask("FindCoordinator", coordinator_keys=["g"])["coordinators"][0],
     ]
     assert {(each["host"], each["port"]) for each in told} == {("broker.internal", port or connection.address[1])}
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        (["--listen", "0.0.0.0:0"], "--trusted-network"),
+        (["--http", "192.0.2.1"], "--tls-cert"),
+        (["--listen", "0.0.0.0:0", "--trusted-network"], "logd token create operator --admin --url file:"),
+        (["--kafka", "0.0.0.0:0", "--trusted-network"], "--advertise"),
+        (["--tls-cert", __file__, "--tls-key", __file__], "in PEM"),
+    ],
+    ids=["no TLS", "HTTP too", "no tokens", "no address to give", "no certificate"],
+)
+def test_what_would_be_unsafe_is_refused_before_anything_listens(start, options, advice):
+    [message] = finish(start("serve", *options), 1)[1].splitlines()
+    assert advice in message
+
+
+def test_the_log_can_be_json(start):
+    line = json.loads(start("serve", "--log-format", "json").stderr.readline())
+    assert (line.keys(), line["level"]) == ({"time", "level", "logger", "message"}, "info")
 
 
 def test_a_second_broker_on_a_folder_is_one_message(start, shared_broker):

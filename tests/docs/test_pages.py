@@ -49,6 +49,16 @@ def test_a_pages_examples_hold(run, page):
     run("env", f"PYTHONPATH={ROOT}", "python", "-c", program)
 
 
+def test_the_example_of_tokens_goes_as_it_says(run):
+    script = "\n".join(re.findall(r"^\$ (.*)", blocks("docs/access.md", "console"), re.M))
+    *records, _, operator, reporting = run("sh", "-ec", script).splitlines()
+    assert sorted(records) == sorted((ROOT / "docs/march.jsonl").read_text().splitlines())
+    assert (operator.split()[:2], reporting.split()[:4]) == (
+        ["operator", "admin"],
+        ["reporting", "read", "movements", "reporting*"],
+    )
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):

@@ -27,10 +27,10 @@ def test_a_malformed_address_is_refused(text):
 
 def test_the_url_is_the_argument_else_the_environment_else_the_default(monkeypatch):
     monkeypatch.delenv("LOGD_URL", raising=False)
-    assert parse_url(None) == [("127.0.0.1", 7420)]
+    assert parse_url(None).addresses == [("127.0.0.1", 7420)]
     monkeypatch.setenv("LOGD_URL", "logd://localhost:1")
-    assert parse_url(None) == [("localhost", 1)]
-    assert parse_url("logd://localhost:2/") == [("localhost", 2)]
+    assert parse_url(None).addresses == [("localhost", 1)]
+    assert parse_url("logd://localhost:2/").addresses == [("localhost", 2)]
 
 
 def test_only_a_file_url_with_two_slashes_has_escapes(tmp_path):
@@ -39,7 +39,7 @@ def test_only_a_file_url_with_two_slashes_has_escapes(tmp_path):
 
 
 def test_a_url_may_list_several_brokers():
-    assert parse_url("logd://localhost:1, [::1]:2") == [("localhost", 1), ("::1", 2)]
+    assert parse_url("logd://localhost:1, [::1]:2").addresses == [("localhost", 1), ("::1", 2)]
 
 
 @pytest.mark.parametrize(
