@@ -61,8 +61,8 @@ def denied(virtual, secret):
     [
         ("append", {}, APPENDING | {"DescribeTopics"}),
         ("read", {}, READING | {"DescribeTopics"}),
-        ("admin", {"topic": "mine"}, set()),
-        ("admin", {"topic": "mine", "group": "mine"}, set()),
+        ("admin", {"topic": "mine"}, {"Status"}),  # which tells only of what the token covers
+        ("admin", {"topic": "mine", "group": "mine"}, {"Status"}),
     ],
 )
 def test_a_native_operation_needs_its_right_on_its_topic(virtual, owner, rights, scope, allowed):
@@ -76,7 +76,7 @@ def test_a_native_operation_needs_its_right_on_its_group(virtual, owner):
         for each in OPERATIONS
         if "topic" not in each.__struct_fields__ or "group" in each.__struct_fields__
     }
-    assert denied(virtual, owner.create_token("limited", "admin", group="mine").secret) == of_groups - {"Fetch"}
+    assert denied(virtual, owner.create_token("limited", "admin", group="mine").secret) == of_groups - {"Fetch", "Status"}
 
 
 def filled(shape):

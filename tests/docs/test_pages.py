@@ -1,5 +1,6 @@
 """The examples in the README and the guides are run as they stand."""
 
+import json
 import os
 import re
 import subprocess
@@ -67,3 +68,13 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_services_command_and_settings_start_a_broker(tmp_path):
+    [command] = re.findall(r"ExecStart=/opt/logd/bin/(.*)", blocks("docs/operating.md", "ini"))
+    (tmp_path / "logd.toml").write_text(blocks("docs/operating.md", "toml").replace("/var/lib/", ""))
+    words = [*command.replace("/etc/", "").split(), "--listen=0", "--kafka=off", "--http=off"]
+    with subprocess.Popen([sys.executable, "-m", *words], cwd=tmp_path, stderr=subprocess.PIPE) as process:
+        line = process.stderr.readline()
+        process.terminate()
+    assert json.loads(line)["message"].endswith(f"in {tmp_path}/logd.")
