@@ -5,7 +5,6 @@ import io
 import os
 import stat
 import sys
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import IO, Any
 
@@ -24,9 +23,9 @@ from logd.cli.progress import Bar
 from logd.cli.source import Source
 from logd.cli.values import ENCODING, FIELD, HEADER, KEY, TOPIC
 from logd.client.options import Compression
-from logd.client.terms import When, terms_of
+from logd.client.terms import parse_when, terms_of
 from logd.protocol.errors import Invalid, did_you_mean
-from logd.protocol.units import count_of, format_size, parse_duration, parse_time, parse_zone
+from logd.protocol.units import count_of, format_size, parse_zone
 from segments.compression import CODECS
 from segments.stored import PRIORITIES
 
@@ -168,24 +167,13 @@ def append(
 
 def _terms(priority: str | None, delay: str | None, expires: str | None, tz: str | None) -> Terms:
     try:
-        terms = priority, _when("--delay", delay, tz), _when("--expires", expires, tz)
+        terms = priority, parse_when("--delay", delay, tz), parse_when("--expires", expires, tz)
         terms_of(*terms)
     except Invalid as error:
         raise click.UsageError(str(error)) from None
     if isinstance(terms[2], datetime) and terms[2] <= datetime.now(UTC):
         raise click.UsageError(f"--expires {expires} has passed, so no job would run. Give a later time.")
     return terms
-
-
-def _when(option: str, text: str | None, tz: str | None) -> When | None:
-    if text is None:
-        return None
-    with suppress(Invalid):
-        parse_duration(text)
-        return text
-    if "-" not in text[1:]:
-        raise Invalid(f"{option} takes a duration such as 10m, or a time such as 2027-03-01T09:30, not {text!r:.80}.")
-    return parse_time(text, parse_zone(tz))
 
 
 def _limit(topic: TopicInfo) -> str:

@@ -12,7 +12,7 @@ from mypy_extensions import i64, mypyc_attr
 
 from logd.client.session import Pending
 from logd.protocol.errors import Error, Invalid
-from logd.protocol.operations import MAX_ID, Terms
+from logd.protocol.operations import MAX_ID, Append, Part, Placed, Terms
 from logd.protocol.partitioner import partition_of
 from logd.protocol.results import Stored, TopicSettings
 from logd.protocol.units import format_size, to_timestamp
@@ -164,6 +164,22 @@ class Bundle:
         record = item.record
         headers = record.packed_headers
         return self.place(record.key, record.value, headers, record.timestamp, item.id, item.partition, item.terms)
+
+    def request(self, producer: int | None, sequences: dict[int, int]) -> Append:
+        """Its parts, and so those of its reply, are in the order of `shares`."""
+        parts = []
+        for partition, share in self.shares.items():
+            share.close_batch(self.codec)
+            terms = share.terms if any(share.terms) else []
+            parts.append(Part(partition, sequences.get(partition, 0), b"".join(share.batches), share.ids, terms))
+        return Append(self.topic, self.partitions, self.max_record_size, producer, parts, self.compact)
+
+    def stored(self, partition: int, index: int, placed: Placed) -> Stored:
+        if not placed.known:
+            return Stored(self.topic, partition, placed.offset + index)
+        if index in placed.known:
+            return Stored(self.topic, *placed.known[index], duplicate=True)
+        return Stored(self.topic, partition, placed.offset + index - sum(each < index for each in placed.known))
 
     def places(self) -> list[tuple[int, int]]:
         """Each record's partition and its index there, in the order in which they were added."""

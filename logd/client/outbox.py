@@ -12,7 +12,7 @@ from logd.client.session import Call, Flow, Pending, Session
 from logd.protocol import operations as op
 from logd.protocol.errors import Error, Invalid, LayoutChanged, Overloaded, Unavailable
 from logd.protocol.names import check_name
-from logd.protocol.results import Stored, TopicSettings
+from logd.protocol.results import TopicSettings
 from logd.protocol.units import count_of
 from segments.compression import CODECS, NONE
 
@@ -200,14 +200,8 @@ class Outbox:
                 self._send()
 
     def _send(self) -> None:
-        bundle, parts = self._sealed[0], []
-        for partition, share in bundle.shares.items():
-            share.close_batch(self._codec)
-            sequence, terms = self._sequences.get(partition, 0), share.terms if any(share.terms) else []
-            parts.append(op.Part(partition, sequence, b"".join(share.batches), share.ids, terms))
-        request = op.Append(
-            self.topic, bundle.partitions, bundle.max_record_size, self._producer, parts, bundle.compact
-        )
+        bundle = self._sealed[0]
+        request = bundle.request(self._producer, self._sequences)
         deadline = 0.0
         for ticket in bundle.tickets:
             deadline = max(deadline, ticket.deadline)
@@ -232,7 +226,7 @@ class Outbox:
         self.stored += bundle.count
         self._tries = 0
         for ticket in bundle.tickets:
-            ticket.finish(self._stored(ticket.partition, ticket.index, places[ticket.partition]))
+            ticket.finish(bundle.stored(ticket.partition, ticket.index, places[ticket.partition]))
         if self._rest:
             self._send_piece(2 * bundle.count)
         else:
@@ -316,13 +310,6 @@ class Outbox:
             self._send()
         else:
             self._next()
-
-    def _stored(self, partition: int, index: int, placed: op.Placed) -> Stored:
-        if not placed.known:
-            return Stored(self.topic, partition, placed.offset + index)
-        if index in placed.known:
-            return Stored(self.topic, *placed.known[index], duplicate=True)
-        return Stored(self.topic, partition, placed.offset + index - sum(each < index for each in placed.known))
 
     def _next(self) -> None:
         del self._sealed[0]

@@ -1,12 +1,13 @@
 """A record's priority, delay and expiry, from how users give them."""
 
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from typing import Literal
 
 from logd.protocol.errors import Invalid
 from logd.protocol.operations import Terms
-from logd.protocol.units import Duration, parse_duration, to_timestamp
+from logd.protocol.units import Duration, parse_duration, parse_time, parse_zone, to_timestamp
 from segments.record import MAX_TIME
 from segments.stored import NORMAL, PRIORITIES
 
@@ -20,6 +21,18 @@ def terms_of(priority: object, delay: object, expires: object) -> Terms | None:
         return _terms(priority, delay, expires)
     except TypeError:
         raise Invalid("A priority is text, and a delay or an expiry is a duration or a datetime.") from None
+
+
+def parse_when(option: str, text: str | None, tz: str | None) -> When | None:
+    """A delay or an expiry that was typed, as a duration or a time."""
+    if text is None:
+        return None
+    with suppress(Invalid):
+        parse_duration(text)
+        return text
+    if "-" not in text[1:]:
+        raise Invalid(f"{option} takes a duration such as 10m, or a time such as 2027-03-01T09:30, not {text!r:.80}.")
+    return parse_time(text, parse_zone(tz))
 
 
 @lru_cache(maxsize=256, typed=True)

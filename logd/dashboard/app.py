@@ -11,12 +11,17 @@ from starlette.routing import Route
 
 from logd.broker.broker import Broker
 from logd.dashboard import page
+from logd.dashboard.appending import append
 from logd.dashboard.exchange import Exchanges
 from logd.dashboard.handling import reply
+from logd.dashboard.probes import healthz, metrics
 from logd.dashboard.reading import read
 
 routes = [
-    Route("/topics/{topic:path}/records", read, methods=["GET"]),
+    Route("/topics/{topic}/records", read, methods=["GET"]),
+    Route("/topics/{topic}/records", append, methods=["POST"]),
+    Route("/healthz", healthz),
+    Route("/metrics", metrics),
     *page.routes,
 ]
 
