@@ -122,6 +122,10 @@ class Disk:
                 aligned[:] = piece
                 _write_all(self._kept[name], position + at, aligned)
             return
+        self.write_apart(name, position, data)
+
+    def write_apart(self, name: str, position: int, data: bytes | bytearray) -> None:
+        """Write through the cache, which a second thread may do even to a file that is kept open."""
         file = self._open(name)
         try:
             _write_all(file, position, memoryview(data))

@@ -114,6 +114,19 @@ class Journal:
             self._allocated[name] = max(self._allocated[name], position + size)
             del frames[0]
 
+    def wipe(self) -> None:
+        """Zero the file that is not in use, which the newest snapshot must no longer need. It may run in a thread.
+
+        The file keeps its room. Each piece is synced by itself, so that no commit waits long behind one.
+        """
+        name, position = FILES[1 - self._turn.file], SECTOR
+        while data := self._disk.read(name, position, _SEARCH):
+            if data != (zeros := bytes(len(data))):
+                self._disk.write_apart(name, position, zeros)
+                self._disk.sync(name)
+            position += len(data)
+        self._disk.sync(name)  # zeros that an earlier broker wrote may be only in the cache
+
     def _seal(self) -> None:
         turn, body = self._turn, _encode(self._entries)
         self._sealed.append(Frame(FILES[turn.file], self._position, turn.salt, self._sequence, body))

@@ -17,6 +17,9 @@ from segments.stored import PLAIN, Head, Terms, stamp
 _AT_ONCE: Final = 64  # records between two pauses
 _MERGE_MS: Final = 1000  # records that arrived this close together may share a batch, and so expire together
 _WIDEST: Final = 2**31 - 1  # the offsets that one batch can cover
+# The lowest time of a batch with no records. It is in no range of times, but a plain read gets the batch, since
+# Kafka's clients have no other way to learn that they have passed its offsets.
+_NO_TIME: Final = LATEST - 1
 _SYNC_EVERY: Final = 2 * 1024 * 1024  # the journal's syncs wait behind this one's, so each is kept short
 
 
@@ -48,12 +51,9 @@ class Scanner:
 
 def rewrite(scanner: Scanner, old: list[Segment], keep: Callable[[Record], bool], margin: int) -> Segment:
     """A durable copy of consecutive sealed segments, for `Store.swap`. It leaves `margin` bytes of the disk free."""
-    partition, last = scanner.partition, old[-1].last
-    base = min(max(old[0].base, partition.start.offset), last.end)
-    summary = Summary.empty(base, 0, old[0].opened, 1 + max(each.generation for each in old))
-    new = Segment(partition.disk, partition.topic, partition.number, summary)
+    new, last = successor(scanner.partition, old), old[-1].last
     try:
-        copy = _Copy(new, margin)
+        copy = Copy(new, margin)
         for segment in old:
             for head, codec, records in scanner.records(segment):
                 for record in records:
@@ -66,7 +66,14 @@ def rewrite(scanner: Scanner, old: list[Segment], keep: Callable[[Record], bool]
     return new
 
 
-class _Copy:
+def successor(partition: Partition, old: list[Segment]) -> Segment:
+    """An empty segment for what is kept of these, under a name that none of them has had."""
+    base = min(max(old[0].base, partition.start.offset), old[-1].last.end)
+    summary = Summary.empty(base, 0, old[0].opened, 1 + max(each.generation for each in old))
+    return Segment(partition.disk, partition.topic, partition.number, summary)
+
+
+class Copy:
     """Every offset stays within some batch, as a record or as a gap, so that one in none still means damage."""
 
     def __init__(self, segment: Segment, margin: int) -> None:
@@ -92,11 +99,22 @@ class _Copy:
         self._builder.add(record.key, record.value, record.packed_headers, record.timestamp)
         self._low, self._high = min(self._low, record.timestamp), max(self._high, record.timestamp)
 
-    def finish(self, end: int, arrival: int) -> None:
-        self._close_batch()
-        self._codec, self._arrival = 0, arrival
+    def add_whole(self, head: Head, batch: bytes) -> None:
+        """Take a batch as it is. It must begin where the last one was ended."""
+        checked = Checked(batch, head.end - head.first - head.gaps, head.low, head.high)
+        self._append(checked, head.arrival, Terms(head.priority, head.due, head.expires))
+
+    def end_batch(self, end: int, arrival: int) -> None:
+        """Close the open batch, with a gap up to an offset."""
+        if not self._builder.count:
+            self._codec = 0
+        self._arrival = arrival
         self._skip_to(end)
         self._close_batch()
+
+    def finish(self, end: int, arrival: int) -> None:
+        self._close_batch()
+        self.end_batch(end, arrival)
         self._write()
         self._segment.file.disk.sync_folder(FOLDER)
 
@@ -107,13 +125,17 @@ class _Copy:
         self._builder.offsets = offset - self._segment.last.end
 
     def _close_batch(self) -> None:
-        builder, segment = self._builder, self._segment
+        builder = self._builder
         if builder.offsets:
-            batch = Checked(builder.finish(self._codec), builder.count, self._low, self._high)
-            segment.append(stamp(batch, segment.last.end, self._arrival, segment.seed, self._terms))
+            batch = Checked(builder.finish(self._codec), builder.count, min(self._low, _NO_TIME), self._high)
             self._builder, self._low, self._high = Builder(), LATEST, EARLIEST
-            if segment.file.size - segment.file.written >= _SYNC_EVERY:
-                self._write()
+            self._append(batch, self._arrival, self._terms)
+
+    def _append(self, batch: Checked, arrival: int, terms: Terms) -> None:
+        segment = self._segment
+        segment.append(stamp(batch, segment.last.end, arrival, segment.seed, terms))
+        if segment.file.size - segment.file.written >= _SYNC_EVERY:
+            self._write()
 
     def _write(self) -> None:
         file, index = self._segment.file, self._segment.index_file

@@ -130,6 +130,9 @@ class SimulatedDisk(Disk):
         if error:
             raise self._error(error, name)
 
+    def write_apart(self, name: str, position: int, data: bytes | bytearray) -> None:
+        self._write(name, position, data)
+
     def reserve(self, size: int) -> None:
         self._write(RESERVE, 0, header("reserve").ljust(size, b"\0"))
 

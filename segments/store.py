@@ -94,6 +94,12 @@ class Store:
         self.journal.add((_DELETE, topic), _ENTRY)
         self._delete(topic)
 
+    def discard_strays(self, topics: list[str], names: list[str]) -> None:
+        """Remove those of the topics' files among `names` that no segment owns, as after the loss of a last frame."""
+        known, ours = self._files(topics), tuple(topics)
+        strays = [name for name in names if name.startswith(ours) and f"{FOLDER}/{name}" not in known]
+        self._trash += [TailedFile(self.disk, f"{FOLDER}/{name}", b"", 0) for name in strays]
+
     def note(self, note: bytes) -> None:
         """Journal a change that the application has made to its own state."""
         self.journal.add((_NOTE, note), _ENTRY + len(note))
@@ -182,11 +188,14 @@ class Store:
 
     def _remove_unfinished_copies(self) -> None:
         """A rewritten segment that was never swapped in holds nothing that its originals do not."""
-        segments = [each for parts in self.topics.values() for part in parts.values() for each in part.segments]
-        known = {file.name for each in segments for file in (each.file, each.index_file)}
+        known = self._files(self.topics)
         for name in self.disk.names(FOLDER):
             if REWRITTEN in name and f"{FOLDER}/{name}" not in known:
                 self.disk.remove(f"{FOLDER}/{name}")
+
+    def _files(self, topics: Iterable[str]) -> set[str]:
+        partitions = [part for topic in topics for part in self.topics.get(topic, {}).values()]
+        return {file.name for part in partitions for each in part.segments for file in (each.file, each.index_file)}
 
     def _create(self) -> int:
         if self.disk.names(FOLDER) or journal.was_used(self.disk):

@@ -9,11 +9,12 @@ import trio
 from logd.broker.calls import Call, Peer, Waiting
 from logd.broker.commits import Commits
 from logd.broker.compactor import Compactor
+from logd.broker.eraser import Eraser
 from logd.broker.foreman import oversee
 from logd.broker.keeper import Keeper
 from logd.broker.sessions import Sessions
 from logd.broker.sweeper import sweep
-from logd.protocol.erasure import Erase
+from logd.protocol.erasure import AwaitErasure, Erase
 from logd.protocol.errors import Denied, Error, NotFound, without_suggestion
 from logd.protocol.internal import FromSeat
 from logd.protocol.operations import Enlist, Fetch, Heartbeat, Join, Request, Take
@@ -47,9 +48,13 @@ class Broker:
         nursery.start_soon(self.keeper.run)
         nursery.start_soon(self._tick)
         nursery.start_soon(oversee, shard, clock, self.settle)
-        layout = trio.Lock()
+        layout, rewriting = trio.Lock(), trio.Lock()
         nursery.start_soon(sweep, shard, clock, self.settle, layout)
-        nursery.start_soon(Compactor(shard, clock, self.settle, layout).run)
+        nursery.start_soon(Compactor(shard, clock, self.settle, layout, rewriting).run)
+        eraser = Eraser(shard, clock, self.settle, self.keeper, layout, rewriting)
+        nursery.start_soon(eraser.run)
+        self._handlers = HANDLERS.copy()
+        self._handlers[Erase], self._handlers[AwaitErasure] = eraser.begin, eraser.outcome
 
     @property
     def waits_for_threads(self) -> bool:
@@ -106,12 +111,9 @@ class Broker:
         if peer.closed:
             return
         context.now = self._clock()
-        if type(request) is Erase:
-            self._nursery.start_soon(self._erase, call)
-            return
         result: object
         try:
-            result = HANDLERS[type(request)](context, request)
+            result = self._handlers[type(request)](context, request)
         except Wait as wait:
             self._waiting.add(call, wait.subjects)
             return
@@ -126,9 +128,6 @@ class Broker:
         if type(request) is Join or type(request) is Enlist:
             self.sessions.heard(request.group, request.member, peer)
         peer.answer(call.id, result)
-
-    async def _erase(self, call: Call) -> None:
-        raise NotImplementedError
 
     async def _read_slowly(self, call: Call, slow: Slow) -> None:
         try:

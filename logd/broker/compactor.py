@@ -1,10 +1,10 @@
 """The compactor: it takes one partition at a time, in a thread that gives way to requests."""
 
-import time
 from collections.abc import Callable
 
 import trio
 
+from logd.broker.pacing import Pacer
 from logd.state import compaction, retention
 from logd.state.model import Topic
 from logd.state.shard import Shard, logger
@@ -15,18 +15,26 @@ from segments.span import LATEST
 
 LOOK_SECONDS = 1.0
 _RETRY_MS = 60_000
-_SLICE_SECONDS = 0.00015  # the longest that a request waits for the interpreter
-_YIELD_SECONDS = 0.0005
 
 
 class Compactor:
-    def __init__(self, shard: Shard, clock: Callable[[], int], settle: Callable[[], None], layout: trio.Lock) -> None:
+    """Whoever swaps a segment holds `layout`, and whoever reads segments in order to swap them holds `rewriting`."""
+
+    def __init__(
+        self,
+        shard: Shard,
+        clock: Callable[[], int],
+        settle: Callable[[], None],
+        layout: trio.Lock,
+        rewriting: trio.Lock,
+    ) -> None:
         self._shard = shard
         self._clock = clock
         self._settle = settle
         self._layout = layout
+        self._rewriting = rewriting
         self._failed: dict[tuple[str, int], int] = {}  # when, by topic and partition
-        self._slice_ends = 0.0
+        self._pause = Pacer(shard, clock).pause
 
     async def run(self) -> None:
         while True:
@@ -34,9 +42,10 @@ class Compactor:
             self._failed = {key: at for key, at in self._failed.items() if abs(self._clock() - at) < _RETRY_MS}
             for topic in list(self._shard.state.topics.values()):
                 for partition in compaction.due(self._shard, topic, self._clock()) if self._compacts(topic) else ():
-                    free = self._free(topic, partition) >= compaction.progress(topic, partition).offset
-                    if free and (topic.id, partition.number) not in self._failed:
-                        await self._try(topic, partition)
+                    async with self._rewriting:
+                        free = self._free(topic, partition) >= compaction.progress(topic, partition).offset
+                        if free and (topic.id, partition.number) not in self._failed:
+                            await self._try(topic, partition)
 
     def _compacts(self, topic: Topic) -> bool:
         return topic.settings.compact and self._shard.state.topics.get(topic.name) is topic
@@ -89,10 +98,3 @@ class Compactor:
         if self._compacts(topic):
             compaction.finish(shard, topic, partition, work, self._clock())
             self._settle()
-
-    def _pause(self) -> None:
-        """Even a sleep of no time hands the interpreter to a thread that is waiting for it."""
-        if time.perf_counter() >= self._slice_ends:
-            trio.from_thread.check_cancelled()
-            time.sleep(_YIELD_SECONDS if self._shard.hurried(self._clock()) else 0)
-            self._slice_ends = time.perf_counter() + _SLICE_SECONDS

@@ -5,6 +5,7 @@ import trio
 from logd.broker.commits import Commits
 from logd.state.shard import Shard, logger
 from segments.disk import is_exhausted
+from segments.journal import FILES
 from segments.upkeep import Upkeep
 
 WRITE_OUT_AT = 4 * 1024 * 1024
@@ -48,22 +49,36 @@ class Keeper:
     async def catch_up(self, checkpoint: bool = False) -> None:
         """Do what is owed. Work that a full disk or a cancellation interrupts stays owed."""
         async with self._turn:
-            store = self._store
-            if work := self._owed:
-                work.absorb(store.upkeep())
-            else:
-                checkpoint = checkpoint or store.checkpoint_due(self._full)
-                work = self._owed = store.checkpoint() if checkpoint else store.upkeep()
-            await self._commits.durable()
-            try:
-                if work.removals or work.writes or work.snapshot:
-                    await trio.to_thread.run_sync(work.run)
-                self._owed, self._stuck = None, False
-            except OSError as error:
-                if not is_exhausted(error):
-                    raise
-                self._stuck = True
-            self._measure()
+            await self._work(checkpoint)
+
+    async def purge(self) -> None:
+        """Leave nothing of the past in the journal, the snapshots or removed segments. Raises OSError if stuck."""
+        for _ in FILES:
+            async with self._turn:
+                if error := (self._owed and await self._work(False)) or await self._work(True):
+                    raise error
+                await trio.to_thread.run_sync(self._store.journal.wipe)
+
+    async def _work(self, checkpoint: bool) -> OSError | None:
+        """Returns what it is stuck on."""
+        store, obstacle = self._store, None
+        if work := self._owed:
+            work.absorb(store.upkeep())
+        else:
+            checkpoint = checkpoint or store.checkpoint_due(self._full)
+            work = self._owed = store.checkpoint() if checkpoint else store.upkeep()
+        await self._commits.durable()
+        try:
+            if work.removals or work.writes or work.snapshot:
+                await trio.to_thread.run_sync(work.run)
+            self._owed = None
+        except OSError as error:
+            if not is_exhausted(error):
+                raise
+            obstacle = error
+        self._stuck = obstacle is not None
+        self._measure()
+        return obstacle
 
     def _measure(self) -> None:
         self._shard.room = 0 if self._stuck else self._store.room()

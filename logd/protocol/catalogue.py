@@ -4,6 +4,6 @@ from typing import Any, get_args
 
 from logd.protocol import backups, erasure, health, operations, tokens
 
-Operation = operations.Operation | tokens.Operation | health.Operation | backups.Operation | erasure.Erase
+Operation = operations.Operation | tokens.Operation | health.Operation | backups.Operation | erasure.Operation
 
 REPLIES: dict[type, Any] = {operation: get_args(operation.__orig_bases__[0])[0] for operation in get_args(Operation)}

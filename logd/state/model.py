@@ -51,6 +51,7 @@ class Topic(Struct):
     compacted: dict[int, Compacted] = {}  # by partition
     work_groups: list[str] = []
     limited_groups: list[str] = []
+    erasing: int | None = None  # since when, unless the last erasure came to its end
 
 
 class Window(Struct, frozen=True, array_like=True):

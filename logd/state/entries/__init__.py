@@ -1,6 +1,6 @@
 """The journal's entries: the only things that change the state, both live and in recovery."""
 
-from logd.state.entries import access, groups, jobs, limits, topics
+from logd.state.entries import access, erasure, groups, jobs, limits, topics
 
 Entry = (
     topics.TopicSet
@@ -32,4 +32,7 @@ Entry = (
     | limits.Limited
     | access.Granted
     | access.Revoked
+    | erasure.Erasing
+    | erasure.Disowned
+    | erasure.Silenced
 )

@@ -111,7 +111,7 @@ def _letters(partitions: dict[int, Partition], ids: BitMap64, request: op.DeadCh
                 batches, end = [], damage.end
             first = source + end
             for head, batch in batches:
-                if source + head.first in ids:
+                if source + head.first in ids and not head.gaps:  # it may have been erased meanwhile
                     record, letter = unwrap(unpack(batch)[0])
                     record.partition = number
                     if request.key in (None, record.key) and (not places or (number, record.offset) in places):

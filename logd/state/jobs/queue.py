@@ -133,6 +133,14 @@ class Queue:
             window.forget(id)
         self.ledger.finish(BitMap64(ids))
 
+    def withdraw(self, ids: BitMap64) -> None:
+        """Hold nothing more of jobs that are being erased. Reports on those that are running will change nothing."""
+        window = self.window
+        for id in ids if len(ids) < len(window.jobs) else ids & BitMap64([*window.jobs, *window.claims]):
+            window.forget(id)
+        for worker in self.workers.values():
+            worker.given = [each for each in worker.given if each[0] not in ids]
+
     def release(self, worker: Worker, ids: list[int]) -> None:
         """Take back jobs, if this worker has them."""
         for id in reversed(ids):
