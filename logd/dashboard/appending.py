@@ -3,6 +3,7 @@
 import secrets
 from datetime import tzinfo
 
+import trio
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -96,12 +97,17 @@ def _headers(pairs: list[str]) -> Headers | None:
 async def _store(request: Request, bundle: Bundle) -> list[Stored]:
     if not bundle.count:
         return []
-    if (keeper := request.app.state.broker.keeper).behind:
-        await keeper.catch_up()
+    while request.app.state.broker.keeper.behind:
+        await trio.sleep(0.005)
     operation = bundle.request(None, {})
     operation.whole = True
     try:
         placed = dict(zip(bundle.shares, await ask(request, operation), strict=True))
     except LayoutChanged:
         raise Overloaded("The topic's settings changed just now, so nothing was stored. Send it again.") from None
-    return [bundle.stored(partition, index, placed[partition]) for partition, index in bundle.places()]
+    stored, pace = [], Pace()
+    for partition, index in bundle.places():
+        stored.append(bundle.stored(partition, index, placed[partition]))
+        if placed[partition].known:  # which makes each one a search
+            await pace.rest()
+    return stored

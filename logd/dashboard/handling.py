@@ -1,7 +1,7 @@
 """What a route's handler needs. It may raise any `logd.Error`, which becomes a status and a JSON body."""
 
 import math
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import TypeVar
 from urllib.parse import parse_qsl
 
@@ -11,9 +11,9 @@ from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
 from starlette.responses import Response
 
+from logd.broker.broker import Broker
 from logd.broker.visits import Visit
 from logd.protocol import operations as op
-from logd.protocol.addresses import Address
 from logd.protocol.errors import (
     Conflict,
     Denied,
@@ -26,7 +26,8 @@ from logd.protocol.errors import (
     Unavailable,
     did_you_mean,
 )
-from segments.errors import TooLarge
+from logd.protocol.names import as_name
+from segments.errors import TooLarge, Unusable
 
 T = TypeVar("T")
 
@@ -47,8 +48,15 @@ _STATUSES = {
 
 async def ask(request: Request, operation: op.Request[op.R], wait_ms: int = 0) -> op.R:
     """Call the broker with the caller's token."""
-    client = str(Address(*request.client)) if request.client else "an HTTP client"
-    return await Visit(request.app.state.broker, client, secret_of(request)).ask(operation, wait_ms)
+    broker: Broker = request.app.state.broker
+    client = as_name(f"http-{request.client.host if request.client else ''}")
+    try:
+        return await Visit(broker, client, secret_of(request)).ask(operation, wait_ms)
+    except (Unusable, OSError):
+        # The commit may have failed in this task, where that ends nothing. With a frame queued, no reply is released
+        # without another write, and that fails in one of the broker's own tasks.
+        broker.shard.store.journal.pad()
+        raise
 
 
 def secret_of(request: Request) -> str | None:
@@ -116,12 +124,13 @@ async def json_body(request: Request, kind: type[T]) -> T:
 
 
 class Pace:
-    """For work on many records. It takes a real sleep to let the journal's thread have the interpreter."""
+    """For work on many records. A checkpoint lets other tasks run, but only a real sleep lets the journal's thread."""
 
     def __init__(self) -> None:
         self._began = perf_counter()
 
     async def rest(self) -> None:
         if perf_counter() - self._began > _TURN_SECONDS:
-            await trio.sleep(0.001)
+            sleep(0.0001)
+            await trio.lowlevel.checkpoint()
             self._began = perf_counter()
