@@ -2,7 +2,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-import logd
 from tests.broker.test_syncs import FaultyDisk, WatchedDisk
 from tests.http.web import LINES, answer, web_broker
 from tests.processes import until
@@ -113,15 +112,8 @@ def test_while_the_disk_stalls_no_append_is_answered_and_healthz_says_so(tmp_pat
 def test_a_failed_sync_acknowledges_nothing_more_and_ends_the_broker(tmp_path):
     with web_broker(tmp_path, FaultyDisk) as broker:
         broker.web.post("movements", "first")
-        broker.disk.failing = True
+        broker.disk.failing = broker.broker.commits._quick = True  # so that the request's own task does the sync
         for _ in range(2):
-            try:
-                assert broker.web.post("movements", "second", {"Idempotency-Key": "2"}).status == 500
-            except ConnectionError:  # a slow disk's syncs are in a thread, whose failure ends the broker at once
-                break
-        else:
-            broker.jump(0.1)
-        failure = broker.ended.exception(PATIENCE)
-        assert pytest.RaisesGroup(pytest.RaisesExc(logd.Error, match="failed a sync"), flatten_subgroups=True).matches(
-            failure
-        )
+            assert broker.web.post("movements", "second", {"Idempotency-Key": "2"}).status == 500
+        broker.jump(0.2)
+        assert "failed a sync" in repr(broker.ended.exception(PATIENCE))

@@ -70,24 +70,27 @@ def test_idle_and_slow_clients_are_dropped_and_make_room_for_others(virtual, mon
     assert answer(queued).status == 200
 
 
-def test_bodies_in_progress_share_a_budget(virtual, client, monkeypatch):
-    monkeypatch.setattr(exchange, "MAX_HELD", 100_000)
-    web, body = virtual.web, b"x" * 60_000
-    client.append("movements", body)
-    with web.socket(POST % 70_000 + body) as slow:
-        until(lambda: web.get("movements").status == 429)
+def test_bodies_in_progress_share_a_budget(virtual, monkeypatch):
+    monkeypatch.setattr(exchange, "MAX_HELD", 50_000)
+    web, body = virtual.web, b"x" * 30_000
+    assert web.post("movements", body).status == 200
+    virtual.run_for(0)
+    with web.socket(POST % 40_000 + body) as slow:
+        virtual.run_for(0)
+        assert web.get("movements").status == 429
         assert web.post("movements", body).status == 429
         assert web.post("movements", "small").status == 200
         slow.sendall(bytes(10_000))
         assert slow.recv(12) == b"HTTP/1.1 200"
-    until(lambda: web.post("movements", body).status == 200)
+    virtual.run_for(0)
+    assert web.post("movements", body).status == 200
 
 
 def test_sigterm_does_not_wait_for_any_client_and_nothing_is_logged_of_them(broker):
     web = Web(broker.http)
     web.post("movements", bytes(1_000_000), key="private")
     waiting = web.begin("GET", "/topics/movements/records", from_="end", wait="30s")
-    with web.socket(GET * 4) as deaf, web.socket(POST % 100), web.socket():
+    with web.socket(GET * 16) as deaf, web.socket(POST % 100), web.socket():
         deaf.recv(1)
         assert web.call("GET", "/healthz").status == 200
         assert broker.stop() == 0

@@ -4,7 +4,6 @@ import pytest
 
 from logd.dashboard import reading
 from tests.http.web import answer
-from tests.processes import until
 
 
 def fill(log, topic, count, **options):
@@ -13,9 +12,9 @@ def fill(log, topic, count, **options):
             out.send(number, key=f"k{number % 10}", **options)
 
 
-def waiting(virtual, web, **query):
-    request = web.begin("GET", "/topics/movements/records", **query)
-    until(lambda: virtual.broker._waiting._subjects)
+def waiting(virtual, **query):
+    request = virtual.web.begin("GET", "/topics/movements/records", **query)
+    virtual.await_a_waiting_call()
     return request
 
 
@@ -67,12 +66,12 @@ def test_a_search_and_a_page_are_bounded_and_can_go_on(virtual, client, monkeypa
 
 def test_a_wait_ends_with_the_first_record_that_matches_or_else_on_time(virtual, client):
     client.create_topic("movements")
-    request = waiting(virtual, virtual.web, wait="20s", key="ana")
+    request = waiting(virtual, wait="20s", key="ana")
     client.append("movements", "other", key="bruno")
     virtual.run_for(2)
     client.append("movements", "hers", key="ana")
     assert answer(request).values == ["hers"]
-    request = waiting(virtual, virtual.web, wait="2s", from_="end")
+    request = waiting(virtual, wait="2s", from_="end")
     virtual.run_for(2.5)
     assert answer(request).values == []
 

@@ -13,6 +13,7 @@ from logd.dashboard.listener import serve_http
 from logd.server import open_server
 from logd.state.shard import Shard
 from segments.disk import Disk
+from tests.processes import until
 from tests.virtual import PATIENCE, VirtualBroker
 
 LINES = {"Content-Type": "application/x-ndjson"}
@@ -91,15 +92,15 @@ class WebBroker(VirtualBroker):
     async def _serve(self, ready):
         self._token, self._stopping = trio.lowlevel.current_trio_token(), trio.Event()
         with trio.CancelScope() as self._scope, self._listener.dup() as listener:
-            async with (
-                open_server(Shard(self.disk), [listener], lambda: self.now) as broker,
-                trio.open_nursery() as web,
-            ):
-                self.broker = broker
-                web.start_soon(serve_http, broker, self.http_listener, None)
+            server = open_server(Shard(self.disk), [listener], lambda: self.now)
+            async with server as self.broker, trio.open_nursery() as web:
+                web.start_soon(serve_http, self.broker, self.http_listener, None)
                 ready.set()
                 await self._stopping.wait()
                 web.cancel_scope.cancel()
+
+    def await_a_waiting_call(self):
+        until(lambda: self.broker._waiting._subjects)
 
     def jump(self, seconds):
         """Unlike `run_for`, this waits for no thread."""
