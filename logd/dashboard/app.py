@@ -2,6 +2,7 @@
 
 from http import HTTPStatus
 
+import trio
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -15,7 +16,7 @@ from logd.dashboard.appending import append
 from logd.dashboard.exchange import Exchanges
 from logd.dashboard.handling import reply
 from logd.dashboard.probes import healthz, metrics
-from logd.dashboard.reading import read
+from logd.dashboard.reading import MAX_PAGES, read
 
 routes = [
     Route("/topics/{topic}/records", read, methods=["GET"]),
@@ -30,6 +31,7 @@ def create_app(broker: Broker) -> Starlette:
     app = Starlette(routes=routes, middleware=[Middleware(Exchanges)], exception_handlers={HTTPException: _no_route})
     app.router.redirect_slashes = False
     app.state.broker = broker
+    app.state.pages = trio.CapacityLimiter(MAX_PAGES)
     return app
 
 

@@ -37,11 +37,12 @@ async def serve(broker: Broker, listener: socket.socket, tls: tuple[Path, Path] 
     app: Any = create_app(broker)
     context = server_context(*tls) if tls else None
     places = trio.Semaphore(MAX_CONNECTIONS)
-    async with trio.SocketListener(trio.socket.from_stdlib_socket(listener.dup())) as door, trio.open_nursery() as all:
+    door = trio.SocketListener(trio.socket.from_stdlib_socket(listener.dup()))
+    async with door, trio.open_nursery() as tasks:
         while True:
             await places.acquire()
             try:
-                all.start_soon(_converse, ASGIWrapper(app), await door.accept(), context, places)
+                tasks.start_soon(_converse, ASGIWrapper(app), await door.accept(), context, places)
             except OSError as error:
                 places.release()
                 logger.error("Cannot accept an HTTP connection: %s", error.strerror)

@@ -48,10 +48,10 @@ class Exchanges:
 
 
 class _Exchange:
-    def __init__(self, all: Exchanges, scope: Scope, receive: Receive, send: Send) -> None:
+    def __init__(self, shared: Exchanges, scope: Scope, receive: Receive, send: Send) -> None:
         self.held = 0
         self.answered = False
-        self._all = all
+        self._shared = shared
         self._receive = receive
         self._send = send
         self._reads_only = scope["method"] == "GET"
@@ -82,10 +82,10 @@ class _Exchange:
         await self._send(message)
 
     def _hold(self, size: int, may_refuse: bool) -> None:
-        if may_refuse and self.held + size > _SMALL and self._all.held + size > MAX_HELD:
+        if may_refuse and self.held + size > _SMALL and self._shared.held + size > MAX_HELD:
             raise Overloaded("The broker has too many large HTTP requests in progress, so this one did nothing.")
         self.held += size
-        self._all.held += size
+        self._shared.held += size
 
     async def _discard_the_rest(self) -> None:
         """Closing on a client that is still sending would reset the connection before it had read its refusal."""

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 import trio
+from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -21,7 +22,9 @@ MAX_RECORDS = 10_000
 MAX_WAIT_SECONDS = 30
 PAGE_SIZE = 1024 * 1024  # a page ends with the record that passes this
 MAX_SEARCH = 16 * 1024 * 1024  # looked through for one page
+MAX_PAGES = 4  # being put together at once
 _FETCH_SIZE = 128 * 1024
+_USUAL_RECORD = 256
 _COST_OF_A_RECORD = 64
 _COST_OF_A_SLICE = 4096
 _WAIT_MS = 500  # at a time, so that a revoked token is noticed
@@ -72,28 +75,34 @@ class _Page:
         return [each for each in self.cursors if each.offset < min(each.until, self._ends[each.partition])]
 
     async def fill(self, deadline: float) -> None:
-        while not self._full():
-            if behind := self.behind():
-                await self._take(behind[: _FETCH_SIZE // _COST_OF_A_SLICE])
-            elif self.records or not await self._wait(deadline):
+        if ahead := [each for each in self.cursors if each.offset > self._ends[each.partition]]:
+            await ask(self._request, op.Fetch(ahead, 1))  # which the broker refuses, saying why
+        while True:
+            async with self._request.app.state.pages:
+                size = max(self._limit * _USUAL_RECORD, _COST_OF_A_SLICE)
+                while not self._full() and (behind := self.behind()):
+                    size = min(size, _FETCH_SIZE)
+                    await self._take(behind[: size // _COST_OF_A_SLICE], size)
+                    size *= 2
+            if self.records or self._full() or not await self._wait(deadline):
                 return
 
     def _full(self) -> bool:
         return len(self.records) >= self._limit or self._size >= PAGE_SIZE or self._searched >= MAX_SEARCH
 
     async def _wait(self, deadline: float) -> bool:
-        """False if there is no use in waiting longer."""
-        unfinished = [each for each in self.cursors if each.offset < each.until]
+        """False if there is no use in waiting longer. It asks for a time that no record has, so as to hold none."""
+        unfinished = [replace(each, since=LATEST) for each in self.cursors if each.offset < each.until]
         left = round((deadline - trio.current_time()) * 1000)
         if left <= 0 or not unfinished:
             return False
         if await ask(self._request, op.Fetch(unfinished, 1), min(left, _WAIT_MS)):
             located = await ask(self._request, op.Locate(unfinished[0].topic))
-            self._ends = dict(enumerate(located.ends))
+            self._ends.update(enumerate(located.ends))
         return True
 
-    async def _take(self, behind: list[op.Cursor]) -> None:
-        for piece in await ask(self._request, op.Fetch(behind, _FETCH_SIZE)):
+    async def _take(self, behind: list[op.Cursor], size: int) -> None:
+        for piece in await ask(self._request, op.Fetch(behind, size)):
             cursor = behind[piece.cursor]
             self.cursors.append(self.cursors.pop(self.cursors.index(cursor)))  # so that a busy one starves no other
             span = cursor.span._replace(offset=piece.first)

@@ -3,6 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from logd.dashboard import reading
+from logd.dashboard.bookmarks import mark
+from logd.protocol.operations import Cursor
 from tests.http.web import answer
 
 
@@ -95,6 +97,12 @@ def test_a_bookmark_does_not_outlive_its_topic(web, log, topic):
     assert web.get(topic).status == 404
     log.create_topic(topic)
     assert "has been deleted" in web.get(topic, after=after).json["message"]
+
+
+def test_a_bookmark_that_is_ahead_of_the_log_is_told_so(virtual, client):
+    client.append("movements", "only")
+    ahead = Cursor("movements", virtual.broker.shard.state.topics["movements"].id, 0, 4711)
+    assert "4711" in virtual.web.get("movements", after=mark([ahead])).json["message"].replace(",", "")
 
 
 @pytest.mark.parametrize(
