@@ -1,12 +1,15 @@
 """Finding some keys' records in a segment, and copying it without them. `Store.swap` replaces."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from segments.batch import HEADER, MAX_BATCH, codec_of, unpack
 from segments.compression import decompress
 from segments.disk import Disk
 from segments.errors import Damaged
 from segments.header import SIZE
+from segments.index import BLOCK
 from segments.partition import Partition
 from segments.record import Record
 from segments.rewrite import Copy, successor
@@ -16,6 +19,15 @@ from segments.stored import Head
 _SET_ASIDE = ("torn-frame-", "damaged-")
 _SEARCHES = 8  # for more keys than this, unpacking a batch is quicker than searching its bytes for each
 _AT_ONCE = 256  # records between two pauses
+_NOTED = 1024  # the erased offsets that the snapshot keeps of a segment
+_HOLE = 128  # the bytes that stand for damage in a copy
+
+
+class _Hole(NamedTuple):
+    """Bytes that are in no intact batch."""
+
+    end: int  # the offset after them
+    filler: bytes | None  # the byte that all of them are, if there is one
 
 
 class Sieve:
@@ -32,13 +44,14 @@ class Sieve:
     def search(self, segment: Segment, found: Callable[[int], object]) -> bool:
         """Pass each one's offset to `found`, even before the start. Returns whether the segment must be copied.
 
-        That is so too if it has bytes that cannot be read and that no reader needs. Other damage is raised.
+        That is so too if it has unreadable bytes that no reader needs. Other damage is raised, unless it is blank.
         """
         dirty = (self.partition.disk.size(segment.file.name) or 0) > SIZE + segment.file.size
-        position = 0
-        for head, batch in self._batches(segment):
-            dirty, position = dirty or head.position != position, head.position + head.size
-            for record in self._suspects(batch):
+        for part in self._parts(segment):
+            if isinstance(part, _Hole):
+                dirty = dirty or part.filler is None
+                continue
+            for record in self._suspects(part[1]):
                 if self._catches(record):
                     found(record.offset)
                     dirty = True
@@ -49,22 +62,34 @@ class Sieve:
 
         Unlike compaction's it joins no batches, so each record keeps its arrival, and each dead letter its own batch.
         """
-        new = successor(self.partition, [segment])
+        new, erased = successor(self.partition, [segment]), deque[int](maxlen=_NOTED)
         try:
             copy = Copy(new, margin)
-            for head, batch in self._batches(segment):
-                if head.first >= new.base and not any(map(self._catches, self._suspects(batch))):
-                    copy.add_whole(head, batch)
-                elif head.end > new.base:
-                    for record in self._records(batch):
-                        if record.offset >= new.base and not self._catches(record):
-                            copy.add(record, head, codec_of(batch))
-                    copy.end_batch(head.end, head.arrival)
+            for part in self._parts(segment):
+                if not isinstance(part, _Hole):
+                    erased += self._copy_batch(*part, copy, new.base)
+                elif part.end > new.base:
+                    new.append_hole((part.filler or b"\0") * _HOLE, part.end, segment.low, segment.high)
             copy.finish(segment.last.end, segment.last.arrival)
         except BaseException:
             new.remove()
             raise
+        new.erased = tuple(sorted([*segment.erased, *erased])[-_NOTED:])
         return new
+
+    def _copy_batch(self, head: Head, batch: bytes, copy: Copy, base: int) -> list[int]:
+        """Returns the offsets that it erased."""
+        erased: list[int] = []
+        if head.first >= base and not any(map(self._catches, self._suspects(batch))):
+            copy.add_whole(head, batch)
+        elif head.end > base:
+            for record in self._records(batch):
+                if self._catches(record):
+                    erased.append(record.offset)
+                elif record.offset >= base:
+                    copy.add(record, head, codec_of(batch))
+            copy.end_batch(head.end, head.arrival)
+        return erased
 
     def _catches(self, record: Record) -> bool:
         return record.key in self._keys and self._due(record)
@@ -83,18 +108,28 @@ class Sieve:
             self._pause()
             yield from records[at : at + _AT_ONCE]
 
-    def _batches(self, segment: Segment) -> Iterator[tuple[Head, bytes]]:
-        offset, end = segment.base, segment.last.end
+    def _parts(self, segment: Segment) -> Iterator[tuple[Head, bytes] | _Hole]:
+        offset, position, last = segment.base, 0, segment.last
         for head, batch in segment.batches(0):
             self._pause()
-            self._refuse_damage(offset, head.first)
+            if head.position > position or head.first > offset:
+                yield self._hole(segment, offset, head.first, range(position, head.position, BLOCK))
             yield head, batch
-            offset = head.end
-        self._refuse_damage(offset, end)
+            offset, position = head.end, head.position + head.size
+        if offset < last.end:
+            yield self._hole(segment, offset, last.end, range(position, last.position, BLOCK))
 
-    def _refuse_damage(self, first: int, end: int) -> None:
-        if end > (first := max(first, self.partition.start.offset)):
-            raise Damaged(first, end)
+    def _hole(self, segment: Segment, first: int, end: int, positions: range) -> _Hole:
+        """One byte repeated, as a repair leaves, hides nothing."""
+        filler = segment.file.read(positions.start, 1)
+        for position in positions:
+            self._pause()
+            piece = segment.file.read(position, min(BLOCK, positions.stop - position))
+            if piece.count(filler) < len(piece):
+                if end > (first := max(first, self.partition.start.offset)):
+                    raise Damaged(first, end)
+                return _Hole(end, None)
+        return _Hole(end, filler)
 
 
 def set_aside(disk: Disk) -> list[str]:

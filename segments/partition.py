@@ -1,6 +1,6 @@
 """A partition: its segments in order, and the mark before which retention has deleted."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from contextlib import suppress
 from typing import Final, NamedTuple
 
@@ -45,10 +45,16 @@ class Partition:
         return segments[-1].origin + segments[-1].last.position - self.start.position if segments else 0
 
     def count_from(self, offset: int) -> int:
-        """The kept records from an offset on. From the middle of a compacted segment, it counts that one's gaps too."""
+        """The kept records from an offset on. From the middle of a segment, it may count some of that one's gaps."""
         start, segments = self.start, self.segments
         if offset > start.offset:
-            return self.end - offset - sum(each.last.gaps for each in segments if each.base >= offset)
+            gaps = 0
+            for each in segments:
+                if each.base >= offset:
+                    gaps += each.last.gaps
+                elif each.erased:
+                    gaps += len(each.erased) - bisect_left(each.erased, offset)
+            return self.end - offset - gaps
         passed = start.gaps if segments and start.position > segments[0].origin else 0
         return max(self.end - start.offset - sum(each.last.gaps for each in segments) + passed, 0)
 

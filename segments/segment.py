@@ -1,6 +1,6 @@
 """One file of stored batches, with its index."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Final, NamedTuple, TypeVar
 
@@ -35,6 +35,7 @@ class Summary(NamedTuple):
     low: int = LATEST
     high: int = EARLIEST
     generation: int = 0  # how often its records have been rewritten
+    erased: Sequence[int] = ()  # some of its gaps, in order, so that counting from its middle needs no reading
 
     @classmethod
     def empty(cls, base: int, origin: int, opened: int, generation: int = 0) -> "Summary":
@@ -45,7 +46,8 @@ class Segment:
     """One thread appends. Any may read: `last` moves only once the bytes and their index entries are in place."""
 
     def __init__(self, disk: Disk, topic: str, partition: int, summary: Summary) -> None:
-        self.base, self.origin, self.opened, last, self.low, self.high, self.generation = summary
+        self.base, self.origin, self.opened, last, self.low, self.high, self.generation, erased = summary
+        self.erased = tuple(erased)
         self.last = Block(*last)
         self.seed = checksum_seed(topic, partition)
         stem, size = f"{FOLDER}/{topic}-{partition}-{self.base:020}", self.last.position
@@ -57,7 +59,8 @@ class Segment:
         )
 
     def summary(self) -> Summary:
-        return Summary(self.base, self.origin, self.opened, self.last.fields(), self.low, self.high, self.generation)
+        last = self.last.fields()
+        return Summary(self.base, self.origin, self.opened, last, self.low, self.high, self.generation, self.erased)
 
     def remove(self) -> None:
         self.file.remove()
@@ -74,6 +77,14 @@ class Segment:
         if head.high > self.high:
             self.high = head.high
         self.last = last
+
+    def append_hole(self, filler: bytes, end: int, low: int, high: int) -> None:
+        """Add bytes that are no batch, so that readers are told of damage up to an offset, between two times."""
+        old = self.last
+        last = Block(end, old.position + len(filler), old.arrival, old.gaps).with_any_time()
+        self.file.append(filler)
+        self.index_file.append(last.pack(self.seed) * (last.position // BLOCK - old.position // BLOCK))
+        self.low, self.high, self.last = min(self.low, low), max(self.high, high), last
 
     def read(self, span: Span, position: int | None, budget: int, wait: bool, found: Found) -> tuple[int, int]:
         """Add verified batches from about `budget` bytes to `found`. Returns the offset and the position reached.

@@ -70,7 +70,7 @@ def test_dead_letters_go_even_if_dropped_or_retried(virtual, client):
     assert work(client, TOPIC, GROUP) == [4]
     client.retry_dead(GROUP, all=True)
     assert work(client, TOPIC, GROUP) == [0]
-    client.replay(GROUP, 0)
+    assert client.replay(GROUP, 0).again == 2
     assert work(client, TOPIC, GROUP) == [0, 4] and client.group(GROUP).replay is None
 
 

@@ -1,6 +1,7 @@
 """What an erasure does to a topic's records and files, and to those who read them."""
 
 import logging
+import re
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 import logd
 from segments.disk import Disk
+from segments.stored import MARKER, MARKER_AT
 from tests.erasure.traces import ANA, GatedDisk, facts, others, traces
 from tests.processes import until
 from tests.virtual import virtual_broker
@@ -99,6 +101,29 @@ def test_damage_refuses_the_erasure_and_changes_nothing(virtual, client):
     assert list(segments(virtual).values()) == [path]
 
 
+@pytest.mark.parametrize("lost", [0, 1, 2])
+def test_damage_that_a_repair_has_filled_is_no_obstacle_and_is_still_reported(virtual, client, lost):
+    client.create_topic("t", partitions=1)
+    keys = [ANA, "ben"]
+    keys.insert(lost, "cleo")
+    for key in keys:
+        client.append("t", bytes(70_000), key=key)
+    virtual.restart("stop")
+    [path] = segments(virtual).values()
+    data = bytearray(path.read_bytes())
+    begins, ends = [*(each.start() - MARKER_AT for each in re.finditer(MARKER, data)), len(data)][lost : lost + 2]
+    data[begins:ends] = b"\xda" * (ends - begins)
+    path.write_bytes(data)
+    assert client.erase("t", ANA).records == 1 and traces(virtual.disk) == []
+    client.append("t", 3, key="dev")
+    virtual.restart()
+    with pytest.raises(logd.RecordsGone) as gone:
+        list(client.read("t"))
+    assert (gone.value.first, gone.value.end, gone.value.cause) == (lost, lost + 1, "damage")
+    for offset, key in (keys.index("ben"), b"ben"), (3, b"dev"):
+        assert [record.key for record in client.read("t", start=offset, until=offset + 1)] == [key]
+
+
 def test_groups_and_replays_go_on_and_a_poison_error_goes(virtual, client):
     client.create_topic("t", partitions=1)
     fill(client, ["ben", ANA, "cleo", ANA])
@@ -109,6 +134,8 @@ def test_groups_and_replays_go_on_and_a_poison_error_goes(virtual, client):
                     raise ValueError(culprit)
     assert client.erase("t", ANA).error_texts == 1 and traces(virtual.disk) == []
     assert traces(virtual.disk, "ValueError: cleo")
+    virtual.restart()
+    assert (client.group("stuck").lag, client.group("other").lag) == (1, 1)
 
     def consume():
         with client.consumer("t", group="stuck", follow=False) as records:

@@ -6,7 +6,7 @@ from logd.protocol.results import Move
 from logd.state.entries.jobs import Finished, Reopened
 from logd.state.jobs.dead import set_aside
 from logd.state.jobs.ids import between, count_in, first_offset, id_of
-from logd.state.jobs.queues import first_unfinished, queue_of
+from logd.state.jobs.queues import erased_in, first_unfinished, queue_of
 from logd.state.model import Group, RunningReplay, Work
 from logd.state.places import Place
 from logd.state.shard import Context
@@ -22,7 +22,7 @@ def seek(
     for (topic, partition), offset in zip(places, offsets, strict=True):
         source = id_of(partition.number, 0)
         skipped |= work.unfinished & between(source + partition.start.offset, source + offset)
-        again |= between(source + offset, source + partition.end) - work.unfinished - dead
+        again |= between(source + offset, source + partition.end) - work.unfinished - dead - erased_in(partition)
         was = first_unfinished(work, partition)
         counts = count_in(again, source), count_in(skipped, source), 0
         moves.append(Move(topic.name, partition.number, was, offset, None, *counts, partition.end))
@@ -47,6 +47,7 @@ def plan_replay(
         for partition, span in bounded:
             for first, end in search.offsets(partition, span):
                 ids.add_range(id_of(partition.number, first), id_of(partition.number, end))
+            ids -= erased_in(partition)
         return ids
 
     ids = context.slowly(("jobs of", *(partition for partition, _ in bounded)), find) - (

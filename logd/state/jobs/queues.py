@@ -19,7 +19,13 @@ def employ(shard: Shard, group: Group, topic: Topic, offsets: list[int]) -> None
     unfinished = BitMap64()
     for partition, offset in zip(shard.partitions(topic), offsets, strict=True):
         unfinished.add_range(id_of(partition.number, offset), id_of(partition.number, partition.end))
+        unfinished -= erased_in(partition)
     shard.record(Employed(group.name, Work(topic.name, uuid4().hex, unfinished)))
+
+
+def erased_in(partition: Partition) -> BitMap64:
+    """The ids that are known to be no jobs any more. Other gaps are found when the jobs are sorted."""
+    return BitMap64([id_of(partition.number, offset) for each in partition.segments for offset in each.erased])
 
 
 def dismiss(shard: Shard, group: Group) -> None:
