@@ -57,8 +57,8 @@ class Sieve:
                     dirty = True
         return dirty
 
-    def copy(self, segment: Segment, margin: int) -> Segment:
-        """A durable copy of a sealed segment. It leaves `margin` bytes of the disk free.
+    def copy(self, segment: Segment, margin: int, found: Callable[[int], object]) -> Segment:
+        """A durable copy of a sealed segment. It leaves `margin` bytes of the disk free. `found` is as for `search`.
 
         Unlike compaction's it joins no batches, so each record keeps its arrival, and each dead letter its own batch.
         """
@@ -67,7 +67,9 @@ class Sieve:
             copy = Copy(new, margin)
             for part in self._parts(segment):
                 if not isinstance(part, _Hole):
-                    erased += self._copy_batch(*part, copy, new.base)
+                    for offset in self._copy_batch(*part, copy, new.base):
+                        erased.append(offset)
+                        found(offset)
                 elif part.end > new.base:
                     new.append_hole((part.filler or b"\0") * _HOLE, part.end, segment.low, segment.high)
             copy.finish(segment.last.end, segment.last.arrival)

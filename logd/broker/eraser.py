@@ -99,10 +99,14 @@ class Eraser:
         """Nothing changes until every segment has been read, so that damage refuses the whole erasure."""
         records, letters = await in_thread(erasure.record_search()), await in_thread(erasure.letter_search())
         erasure.begin(records, await in_thread(erasure.id_search(records)))
+        self._drop(erasure, letters)
+        return records, letters
+
+    def _drop(self, erasure: Erasure, letters: list[Find]) -> None:
+        """At once, so that no retry copies them into other segments."""
         for find in letters:
             erasure.forget(find.places, find.group)
         self._settle()
-        return records, letters
 
     async def _count(self, erasure: Erasure) -> None:
         records, letters = await self._survey(erasure)
@@ -118,6 +122,7 @@ class Eraser:
             for find in finds:
                 await self._rewrite(erasure, find)
             finds = await in_thread(erasure.letter_search())
+            self._drop(erasure, finds)
         erasure.forget_the_rest()
         store.discard_strays(erasure.logs(), await in_thread(store.disk.names, FOLDER))
         await self._keeper.purge()
@@ -131,7 +136,7 @@ class Eraser:
             return
         partition.sealed = find.segment is partition.segments[-1]
         try:
-            copy = await in_thread(find.sieve.copy, find.segment, 2 * self._shard.store.journal_size)
+            copy = await in_thread(find.copy, 2 * self._shard.store.journal_size)
             async with self._layout:
                 swapped = erasure.swap(find, copy)
         except Damaged as damage:

@@ -31,6 +31,13 @@ class Find:
     group: Group | None  # whose dead letters it holds, unless it is the topic's
     places: BitMap64  # as jobs' ids
 
+    def add(self, offset: int) -> None:
+        self.places.add(id_of(self.sieve.partition.number, offset) + (DEAD if self.group else 0))
+
+    def copy(self, margin: int) -> Segment:
+        """The segment may have got more dead letters since it was searched, and those are added."""
+        return self.sieve.copy(self.segment, margin, self.add)
+
 
 class Erasure:
     """It is about the records that the topic has when this is made. A dry run counts, and records no entry."""
@@ -171,9 +178,8 @@ class Erasure:
         return [find for find in candidates if self._holds_any(find) or not self.stands(find)]
 
     def _holds_any(self, find: Find) -> bool:
-        source = id_of(find.sieve.partition.number, 0) + (DEAD if find.group else 0)
         try:
-            return find.sieve.search(find.segment, lambda offset: find.places.add(source + offset))
+            return find.sieve.search(find.segment, find.add)
         except Damaged as damage:
             if self.stands(find):
                 raise self.damaged(find, damage) from None

@@ -1,5 +1,7 @@
 """What an erasure does to work groups."""
 
+import pytest
+
 import logd
 from tests.erasure.traces import ANA, GatedDisk, traces
 from tests.jobs.hands import GROUP, TOPIC, Hand, work
@@ -74,15 +76,19 @@ def test_dead_letters_go_even_if_dropped_or_retried(virtual, client):
     assert work(client, TOPIC, GROUP) == [0, 4] and client.group(GROUP).replay is None
 
 
-def test_jobs_that_come_back_or_die_during_an_erasure_go_too(tmp_path):
+@pytest.mark.parametrize("earlier", [0, 1])
+def test_jobs_that_come_back_or_die_during_an_erasure_go_too(tmp_path, earlier):
     with virtual_broker(tmp_path, GatedDisk) as broker, logd.connect(broker.url) as log:
         begin(log, attempts=1)
+        for _ in range(earlier):  # the new letter then joins a segment that has been searched already
+            log.append(TOPIC, 0, key=ANA)
+            work(log, TOPIC, GROUP, refuse)
         for number, key in enumerate([ANA, "ben"]):
             log.append(TOPIC, number, key=key)
         with logd.connect(broker.url) as admin, broker.disk.during(lambda: admin.erase(TOPIC, ANA)) as erasing:
             log.replay(GROUP, 0)
-            assert sorted(work(log, TOPIC, GROUP, refuse)) == [0, 1]
+            assert set(work(log, TOPIC, GROUP, refuse)) == {0, 1}
             log.create_group("late", topic=TOPIC, work=True)
-        assert erasing.result().dead_letters == 1 and traces(broker.disk) == []
+        assert erasing.result().dead_letters and traces(broker.disk) == [] and log.group(GROUP).jobs.dead == 1
         assert [letter.key for letter in log.dead_letters(GROUP)] == [b"ben"]
         assert log.group("late").lag == 1 and work(log, TOPIC, "late") == [1]
