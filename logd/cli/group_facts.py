@@ -61,7 +61,7 @@ def describe(info: GroupInfo) -> Iterator[str]:
 
 
 def show_group_json(info: GroupInfo) -> None:
-    show_json(info, lag=info.lag, jobs=info.jobs and _jobs_json(info.jobs))
+    show_json(info, lag=info.lag, jobs=info.jobs and jobs_json(info.jobs))
 
 
 def _kind(info: GroupInfo) -> str:
@@ -88,7 +88,7 @@ def _jobs(group: str, jobs: JobsInfo) -> Iterator[str]:
         yield f'stuck key: "{excerpt(jobs.stuck_key, 200)}" has so many jobs behind it that other keys wait too'
 
 
-def _jobs_json(jobs: JobsInfo) -> dict[str, Any]:
+def jobs_json(jobs: JobsInfo) -> dict[str, Any]:
     """The key is spelled as in the envelope."""
     fields = msgspec.structs.asdict(jobs)
     if (key := jobs.stuck_key) is not None:

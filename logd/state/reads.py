@@ -7,6 +7,7 @@ from logd.protocol import operations as op
 from logd.protocol.errors import Invalid, NotFound, RecordsGone
 from logd.protocol.names import check_name
 from logd.protocol.units import count_of
+from logd.state.health.monitor import Monitor
 from logd.state.places import place_of, select, span_of
 from logd.state.shard import Context, Wait
 from segments import search
@@ -47,10 +48,10 @@ def fetch(context: Context, request: op.Fetch) -> list[op.Slice]:
     size = max(1, min(request.size, _BRIEF_FETCH if context.shard.hurried(context.now) else MAX_FETCH))
     if not context.readings:
         try:
-            return _read(reads, size, wait=False)
+            return _read(context.shard.monitor, reads, size, wait=False)
         except BlockingIOError:
             pass
-    return context.slowly("fetch", partial(_read, reads, size, wait=True))
+    return context.slowly("fetch", partial(_read, context.shard.monitor, reads, size, wait=True))
 
 
 def watch(context: Context, request: internal.Watch) -> None:
@@ -84,7 +85,7 @@ def _plan(context: Context, index: int, cursor: op.Cursor) -> Read | None:
     return (index, cursor, partition) if cursor.offset < min(partition.end, cursor.until) else None
 
 
-def _read(reads: list[Read], size: int, wait: bool) -> list[op.Slice]:
+def _read(monitor: Monitor, reads: list[Read], size: int, wait: bool) -> list[op.Slice]:
     """Missing records are reported once nothing comes before them. This may run in a thread."""
     slices: list[op.Slice] = []
     for index, cursor, partition in reads:
@@ -94,6 +95,7 @@ def _read(reads: list[Read], size: int, wait: bool) -> list[op.Slice]:
         try:
             batches, following = partition.read(span, size, wait)
         except Damaged as damage:
+            monitor.met(partition, damage)
             if slices:
                 break
             raise _gone(cursor, partition, damage) from None

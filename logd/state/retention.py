@@ -1,6 +1,6 @@
 """What a topic's retention settings mean for its partitions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 from logd.protocol.errors import Conflict
@@ -8,7 +8,7 @@ from logd.protocol.internal import DeleteRecords, OutOfRange
 from logd.protocol.results import TopicSettings
 from logd.protocol.units import count_of
 from logd.state.jobs.ids import first_offset, id_of
-from logd.state.model import Topic
+from logd.state.model import Group, Topic
 from logd.state.places import place_of
 from logd.state.shard import Context, Shard, logger
 from segments import retention
@@ -30,8 +30,13 @@ def segment_limits(settings: TopicSettings) -> tuple[int, int]:
     return size, age
 
 
-def survey(shard: Shard, topic: Topic, now: int) -> Callable[[], dict[Partition, Start]] | None:
-    """The reading that finds where the topic's partitions should start, or None if no limit has been passed."""
+def survey(
+    shard: Shard, topic: Topic, now: int, failed: dict[int, OSError]
+) -> Callable[[], dict[Partition, Start]] | None:
+    """The reading that finds where the topic's partitions should start, or None if no limit has been passed.
+
+    It notes in `failed` the partitions that it cannot read.
+    """
     settings = topic.settings
     if settings.retention_ms is None and settings.retention_size is None:
         return None
@@ -40,7 +45,7 @@ def survey(shard: Shard, topic: Topic, now: int) -> Callable[[], dict[Partition,
     partitions = [each for each in shard.partitions(topic) if each.segments]
     if sum(each.size for each in partitions) <= limit and all(each.start.arrival > cutoff for each in partitions):
         return None
-    return partial(_find_starts, partitions, cutoff, limit, holds(shard, topic, now))
+    return partial(_find_starts, partitions, cutoff, limit, holds(shard, topic, now), failed)
 
 
 def trim(shard: Shard, topic: Topic, starts: dict[Partition, Start], now: int) -> None:
@@ -79,7 +84,7 @@ def delete_records(context: Context, request: DeleteRecords) -> int:
 
 
 def _find_starts(
-    partitions: list[Partition], cutoff: int, limit: int, holds: dict[Partition, int]
+    partitions: list[Partition], cutoff: int, limit: int, holds: dict[Partition, int], failed: dict[int, OSError]
 ) -> dict[Partition, Start]:
     starts = {}
     for each in partitions:
@@ -87,6 +92,7 @@ def _find_starts(
             due = each.start.arrival <= max(cutoff, 0)
             starts[each] = retention.by_age(each, cutoff, holds.get(each, LATEST)) if due else each.start
         except OSError as error:
+            failed[each.number] = error
             logger.error("Retention cannot read partition %d, and goes on with the others: %s", each.number, error)
     return retention.by_size(starts, limit, holds)
 
@@ -94,14 +100,28 @@ def _find_starts(
 def holds(shard: Shard, topic: Topic, now: int) -> dict[Partition, int]:
     """The lowest offset of each partition that a replay or an unfinished job still needs."""
     lowest: dict[Partition, int] = {}
+    for _, partition, offset in _needs(shard, topic, now):
+        lowest[partition] = min(lowest.get(partition, LATEST), offset)
+    return lowest
+
+
+def holders(shard: Shard, topic: Topic, unmoved: set[Partition], now: int) -> list[str]:
+    """The groups that keep a topic past its limits, given the partitions that a survey at `now` left as they were."""
+    settings = topic.settings
+    # Appends go on during a survey, so a little over the size is no sign of anything.
+    if sum(each.size for each in shard.partitions(topic)) <= 1.1 * (settings.retention_size or LATEST):
+        unmoved = {each for each in unmoved if each.start.arrival <= now - (settings.retention_ms or LATEST)}
+    needs = [need for need in _needs(shard, topic, now) if need[1] in unmoved] if unmoved else []
+    lowest = holds(shard, topic, now) if needs else {}
+    return sorted({group.name for group, partition, offset in needs if offset == lowest[partition] < partition.end})
+
+
+def _needs(shard: Shard, topic: Topic, now: int) -> Iterator[tuple[Group, Partition, int]]:
     for group in shard.state.groups.values():
         if group.replay and now - group.replay.progressed < REPLAY_HOLD:
             for number, progress in enumerate(group.progress.get(topic.name, ())):
                 if window := progress.to_replay:
-                    partition = shard.partition(topic, number)
-                    lowest[partition] = min(lowest.get(partition, LATEST), window.offset)
+                    yield group, shard.partition(topic, number), window.offset
         if group.work and group.work.topic == topic.name:
             for partition in shard.partitions(topic):
-                offset = first_offset(group.work.unfinished, id_of(partition.number, 0))
-                lowest[partition] = min(lowest.get(partition, LATEST), offset)
-    return lowest
+                yield group, partition, first_offset(group.work.unfinished, id_of(partition.number, 0))

@@ -11,6 +11,7 @@ from logd.protocol.internal import Subject
 from logd.protocol.tokens import TokenInfo
 from logd.state.entries import Entry
 from logd.state.entries.change import GroupChange, TopicChange
+from logd.state.health.monitor import Monitor
 from logd.state.model import Group, State, Topic
 from segments.disk import Disk
 from segments.partition import Partition
@@ -51,6 +52,7 @@ class Shard:
         self.store = Store(disk, self, **options)
         self.queues: dict[str, Queue] = {}  # by group; made from the state and the log when first needed
         self.gauges: dict[str, Gauge] = {}  # likewise
+        self.monitor = Monitor()
         self.buckets: dict[str, Bucket] = {}  # by tenant
         self.barred: dict[int, None] = {}  # producers whose stray copies of an append must not be stored
         self.invited: dict[tuple[str, str], None] = {}  # groups and member ids that have yet to enter
@@ -115,6 +117,9 @@ class Context:
 
     def sees(self, group: Group) -> bool:
         return self.token is None or self.token.sees(group.name, group.topics)
+
+    def sees_topic(self, topic: Topic) -> bool:
+        return self.token is None or self.token.covers("topic", topic.name)
 
     def slowly(self, key: Hashable, reading: Callable[[], T]) -> T:
         """The result of something that waits for the disk. The first time, this ends the run of the handler."""

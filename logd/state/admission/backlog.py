@@ -1,20 +1,25 @@
 """What a group has yet to do. None of this is durable: it is made from the state and the log."""
 
+import heapq
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from pyroaring import BitMap64
 
 from logd.protocol.filters import matcher
 from logd.state.jobs.queue import Queue
-from logd.state.model import Group
+from logd.state.model import Group, Progress
 from logd.state.shard import Context, Shard
 from segments.batch import unpack
 from segments.errors import Damaged
 from segments.partition import Partition
 from segments.span import LATEST, Span
 from segments.stored import PRIORITIES, Head
+
+T = TypeVar("T")
+Batches = tuple[list[tuple[Head, bytes]], int]  # and the offset that they reach
 
 _EFFORT = 4000  # about the records that one call sifts
 _READ = 64 * 1024
@@ -34,8 +39,14 @@ class Backlog(Protocol):
     def departures(self) -> tuple[int, int]:
         """Running totals of the records that were served, and of those that were given up."""
 
-    def oldest(self, context: Context, topic: str) -> int:
-        """Since when a record has been waiting, or LATEST. May raise Slow."""
+    def gone(self) -> int:
+        """The records that retention took before the group had processed them."""
+
+    def oldest(self, context: Context, topic: str, most: int = LATEST) -> int:
+        """Since when a record has been waiting, or LATEST. May raise Slow.
+
+        It reads `most` partitions at most, the likeliest first, and remembers them, so later calls come closer.
+        """
 
 
 class JobBacklog:
@@ -61,7 +72,10 @@ class JobBacklog:
     def departures(self) -> tuple[int, int]:
         return self.queue.ended, self.queue.ledger.work.buried
 
-    def oldest(self, context: Context, topic: str) -> int:
+    def gone(self) -> int:
+        return 0
+
+    def oldest(self, context: Context, topic: str, most: int = LATEST) -> int:
         return min(self.queue.oldest(priority) for priority in range(len(PRIORITIES)))
 
 
@@ -72,6 +86,7 @@ class StreamBacklog:
         self._shard = shard
         self._group = group
         self._wanted = matcher(group.settings.where) if group.settings.limited else None
+        self._partitions: dict[str, list[Partition]] = {}
         self._sieves: dict[Partition, _Sieve] = {}
         self._heads: dict[Partition, Head] = {}  # of the batch that was next when last asked
 
@@ -85,27 +100,55 @@ class StreamBacklog:
             sieve = self._sieve(partition, offset)
             while wanted and sieve.reached < partition.end and effort > 0:
                 first = sieve.reached
-                batches, reached = _stored(context, partition, Span(first, partition.end), _READ)
+                batches, reached = self._next_batches(context, partition, first)
                 records = [record for _, batch in batches for record in unpack(batch)]
                 sieve.ours.update([each.offset for each in records if each.offset >= first and wanted(each)])
                 sieve.reached = reached
                 effort -= len(records) + 50
 
     def sizes(self) -> dict[str, int]:
-        return {topic: sum(self._size(*place) for place in self._places(topic)) for topic in self._group.progress}
+        return {topic: self._size(self._places(topic)) for topic in self._group.progress}
 
     def departures(self) -> tuple[int, int]:
-        return sum(self._sieve(each, at).passed if self._wanted else at for each, at in self._places()), 0
+        return sum([self._sieve(each, at).passed if self._wanted else at for each, at in self._places()]), 0
 
-    def oldest(self, context: Context, topic: str) -> int:
-        return min(self._arrival(context, *place) for place in self._places(topic))
+    def oldest(self, context: Context, topic: str, most: int = LATEST) -> int:
+        known, unread = LATEST, []
+        for partition, offset in self._places(topic):
+            if self._wanted:
+                sieve = self._sieve(partition, offset)
+                offset = sieve.ours.min() if sieve.ours else sieve.reached
+            if offset >= partition.end:
+                continue
+            head = self._heads.get(partition)
+            if head is None or offset < head.first:
+                unread.append((0, offset - partition.end, partition.number, offset))
+            elif offset >= head.end:
+                unread.append((head.arrival, offset - partition.end, partition.number, offset))
+            elif head.arrival < known:
+                known = head.arrival
+        read = partial(self._earliest, self._partitions[topic], heapq.nsmallest(most, unread), known)
+        return _promptly(context, ("oldest", self, topic), read)
+
+    def gone(self) -> int:
+        return sum(
+            partition.start.offset - each.offset
+            for topic in self._group.progress
+            for partition, each in self._progress(topic)
+            if each.offset < partition.start.offset and not each.blank
+        )
+
+    def _progress(self, topic: str) -> Iterator[tuple[Partition, Progress]]:
+        progress = self._group.progress[topic]
+        if len(self._partitions.get(topic, ())) != len(progress):
+            self._partitions[topic] = self._shard.partitions(self._shard.state.topics[topic])
+        return zip(self._partitions[topic], progress, strict=True)
 
     def _places(self, topic: str | None = None) -> list[tuple[Partition, int]]:
-        shard, progress = self._shard, self._group.progress
         return [
-            (partition, max(each.offset, partition.start.offset))
-            for name in ([topic] if topic else progress)
-            for partition, each in zip(shard.partitions(shard.state.topics[name]), progress[name], strict=True)
+            (partition, each.offset if each.offset > partition.start.offset else partition.start.offset)
+            for name in ([topic] if topic else self._group.progress)
+            for partition, each in self._progress(name)
         ]
 
     def _sieve(self, partition: Partition, offset: int) -> "_Sieve":
@@ -115,23 +158,34 @@ class StreamBacklog:
         sieve.move_to(offset)
         return sieve
 
-    def _size(self, partition: Partition, offset: int) -> int:
+    def _size(self, places: list[tuple[Partition, int]]) -> int:
         if not self._wanted:
-            return partition.count_from(offset) if offset < partition.end else 0
-        sieve = self._sieve(partition, offset)
-        return len(sieve.ours) + partition.end - sieve.reached
+            return sum([partition.count_from(offset) for partition, offset in places if offset < partition.end])
+        sieves = [(partition, self._sieve(partition, offset)) for partition, offset in places]
+        return sum(len(sieve.ours) + partition.end - sieve.reached for partition, sieve in sieves)
 
-    def _arrival(self, context: Context, partition: Partition, offset: int) -> int:
-        if self._wanted:
-            sieve = self._sieve(partition, offset)
-            offset = sieve.ours.min() if sieve.ours else sieve.reached
-        head = self._heads.get(partition)
-        if head is None or not head.first <= offset < head.end:
-            batches = offset < partition.end and _stored(context, partition, Span(offset, offset + 1), 1)[0]
-            if not batches:
-                return LATEST
-            head = self._heads[partition] = batches[0][0]
-        return head.arrival
+    def _earliest(
+        self, partitions: list[Partition], unread: list[tuple[int, int, int, int]], known: int, wait: bool
+    ) -> int:
+        """Arrivals are in order, so a batch that was next before is a bound on the one that is next now."""
+        for bound, _, number, offset in unread:
+            if bound >= known:
+                break
+            if batches := self._stored(partitions[number], Span(offset, offset + 1), 1, wait)[0]:
+                head = self._heads[partitions[number]] = batches[0][0]
+                known = min(known, head.arrival)
+        return known
+
+    def _next_batches(self, context: Context, partition: Partition, first: int) -> Batches:
+        read = partial(self._stored, partition, Span(first, partition.end), _READ)
+        return _promptly(context, ("backlog", partition, first), read)
+
+    def _stored(self, partition: Partition, span: Span, budget: int, wait: bool) -> Batches:
+        try:
+            return partition.stored(span, None, budget, wait)
+        except Damaged as damage:
+            self._shard.monitor.met(partition, damage)
+            return [], min(damage.end, span.until)
 
 
 class _Sieve:
@@ -148,14 +202,8 @@ class _Sieve:
             self.offset, self.reached = offset, max(self.reached, offset)
 
 
-def _stored(context: Context, partition: Partition, span: Span, budget: int) -> tuple[list[tuple[Head, bytes]], int]:
-    def read(wait: bool) -> tuple[list[tuple[Head, bytes]], int]:
-        try:
-            return partition.stored(span, None, budget, wait)
-        except Damaged as damage:
-            return [], min(damage.end, span.until)
-
-    key = "backlog", partition, span.offset, budget
+def _promptly(context: Context, key: Hashable, read: Callable[[bool], T]) -> T:
+    """Read from the page cache if that will do, and else in a thread."""
     if key not in context.readings:
         with suppress(BlockingIOError):
             return read(False)

@@ -22,15 +22,25 @@ class Gauge:
         self.queue = queue_of(context, group) if group.work else None
         self.backlog: Backlog = JobBacklog(self.queue) if self.queue else StreamBacklog(context.shard, group)
         self.meter = Meter()
+        self.oldest: dict[str, int] = {}  # by topic, as last described
+        self.staffed = bool(group.members)
+        self.staffed_at = context.now  # when its first member came, or its last one left
+
+    def count_members(self, now: int) -> None:
+        if self.staffed != bool(self.group.members):
+            self.staffed, self.staffed_at = not self.staffed, now
 
     def look(self, context: Context, appending: bool = False) -> int:
         """Lower the allowances to the backlog. Returns the part of it that counts towards the limits.
 
         A backlog is lowest just before an append, so looking then is enough to make this exact.
         """
-        group, sizes, now = self.group, self.backlog.sizes(), context.now
+        return self._count(context, self.backlog.sizes(), appending)
+
+    def _count(self, context: Context, sizes: dict[str, int], appending: bool = False) -> int:
+        group, now = self.group, context.now
         if self.meter.due(now) and not self.backlog.sorting:
-            self.meter.note(Sample(now, sum(sizes.values()), *self.backlog.departures()))
+            self.meter.note(self._sample(now, sizes))
         if group.replay:
             return 0
         for topic, allowance in list(group.allowances.items()):
@@ -45,18 +55,20 @@ class Gauge:
         return max(oldest, allowance.since) if allowance else oldest
 
     def rates(self, now: int) -> tuple[float, float] | None:
-        return self.meter.rates(Sample(now, sum(self.backlog.sizes().values()), *self.backlog.departures()))
+        return self.meter.rates(self._sample(now, self.backlog.sizes()))
 
-    def describe(self, context: Context, may_read: bool) -> Pressure:
-        """Unless `may_read`, an age that only the disk knows is left out."""
+    def describe(self, context: Context, may_read: bool, most: int = LATEST) -> Pressure:
+        """Unless `may_read`, an age that only the disk knows is left out. `most` bounds the reads for each topic."""
         now, settings, oldest = context.now, self.group.settings, {}
         with suppress(OSError, *[] if may_read else [Slow]):
             self.backlog.sort(context)
-            oldest = {topic: self.backlog.oldest(context, topic) for topic in self.group.topics}
-        counted, size = self.look(context), sum(self.backlog.sizes().values())
+            oldest = {topic: self.backlog.oldest(context, topic, most) for topic in self.group.topics}
+        self.count_members(now)
+        self.oldest, sizes = oldest, self.backlog.sizes()
+        counted, size = self._count(context, sizes), sum(sizes.values())
         first = min(oldest.values(), default=LATEST)
         since = min((self.waiting_since(*each) for each in oldest.items()), default=LATEST) if counted else LATEST
-        arrival, service = self.rates(now) or (None, None)
+        arrival, service = self.meter.rates(self._sample(now, sizes)) or (None, None)
         growth = (arrival or 0.0) - (service or 0.0)
         ends = []
         if settings.max_backlog and not self.group.replay:
@@ -83,6 +95,9 @@ class Gauge:
             workers_needed=_needed(workers, size, arrival, service, durations),
         )
 
+    def _sample(self, now: int, sizes: dict[str, int]) -> Sample:
+        return Sample(now, sum(sizes.values()), *self.backlog.departures())
+
     def _members(self) -> int:
         return len({each.owner for partitions in self.group.progress.values() for each in partitions if each.owner})
 
@@ -98,15 +113,18 @@ def gauge_of(context: Context, group: Group, afresh: bool = False) -> Gauge:
     return gauge
 
 
-def watch(context: Context, group: Group, afresh: bool = False) -> None:
-    """Bring a group's gauge and allowances up to date, without waiting for the disk."""
+def watch(context: Context, group: Group, afresh: bool = False) -> bool:
+    """Bring a group's gauge and allowances up to date, without waiting for the disk. Returns whether that took work."""
     gauge = gauge_of(context, group, afresh)
-    if not (group.allowances or gauge.meter.due(context.now)):
-        return
+    gauge.count_members(context.now)
+    unsettled = any(each.since == LATEST for each in group.allowances.values())
+    if not (unsettled or (group.allowances and group.settings.limited) or gauge.meter.due(context.now)):
+        return False
     with suppress(Slow, OSError):  # whoever needs the records reports a failing disk
         if gauge.backlog.sorting:
             gauge.backlog.sort(context)
     gauge.look(context)
+    return True
 
 
 def _quantile(durations: list[tuple[float, float]], share: float) -> float | None:

@@ -20,6 +20,7 @@ class Sample(NamedTuple):
 class Meter:
     def __init__(self) -> None:
         self._samples: deque[Sample] = deque(maxlen=_KEPT)
+        self.moved = 0  # when it last saw records leave, or none there
 
     def due(self, now: int) -> bool:
         return not self._samples or not 0 <= now - self._samples[-1].time < _SPACING_MS
@@ -27,6 +28,8 @@ class Meter:
     def note(self, sample: Sample) -> None:
         if self._samples and (sample.time < self._samples[-1].time or sample.served < self._samples[-1].served):
             self._samples.clear()
+        if not self._samples or not self._samples[-1].size or sample[2:] != self._samples[-1][2:]:
+            self.moved = sample.time
         self._samples.append(sample)
 
     def rates(self, now: Sample) -> tuple[float, float] | None:
