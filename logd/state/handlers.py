@@ -5,7 +5,7 @@ from typing import Any
 
 from logd.protocol import internal, tokens
 from logd.protocol import operations as op
-from logd.state import access, appends, backups, clearing, groups, members, moves, reads, retention, topics
+from logd.state import access, appends, backups, clearing, groups, members, moves, reads, retention, standings, topics
 from logd.state.admission import tenants
 from logd.state.generations import offsets, seats
 from logd.state.health import status
@@ -46,6 +46,7 @@ HANDLERS: dict[type, Callable[[Context, Any], object]] = {
     tokens.RevokeToken: access.revoke_token,
     tokens.DescribeTokens: access.describe_tokens,
     **status.HANDLERS,
+    **standings.HANDLERS,
     **backups.HANDLERS,
     internal.Watch: reads.watch,
     internal.FindTime: reads.find_time,
