@@ -1,0 +1,3 @@
+from tests.virtual import client, virtual
+
+__all__ = ["client", "virtual"]
