@@ -60,6 +60,13 @@ def test_the_history_has_the_last_hour(virtual, client):
     assert [each["append_rate"] for each in charts["topics"][TOPIC]] == [0.01] * 3
 
 
+def test_a_new_topics_first_appends_count_towards_its_rate(virtual, client):
+    add(client, range(30))
+    virtual.run_for(1.2)
+    virtual.now += 30_000
+    assert client.status().topics[0].append_rate == pytest.approx(1, rel=0.01)
+
+
 def test_a_large_broker_is_answered_in_slices_from_figures_that_soon_expire(virtual, client):
     limited(client, partitions=1000)
     for number in range(7):

@@ -10,6 +10,7 @@ from logd.state.model import Group, Topic
 from logd.state.shard import Context, Shard
 
 _MOST_POINTS = 20_000
+_NEW_MS = 2000
 
 P = TypeVar("P", GroupPoint, TopicSample)
 
@@ -29,7 +30,11 @@ def note_group(context: Context, group: Group) -> None:
 
 
 def note_topic(shard: Shard, topic: Topic, now: int) -> None:
-    _add(shard.monitor.topic(topic).samples, topics.examine(shard, topic, now)[0])
+    samples, (sample, health) = shard.monitor.topic(topic).samples, topics.examine(shard, topic, now)
+    if not samples and health.records == sample.appended and 0 <= now - sample.earliest < _NEW_MS:
+        # The append that made the topic came before any sample could, and counts too.
+        samples.append(TopicSample(sample.earliest - 1, 0, 0, 0, sample.earliest))
+    _add(samples, sample)
 
 
 def history(context: Context, request: History) -> Charts:
