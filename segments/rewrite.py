@@ -33,8 +33,8 @@ class Scanner:
     def records(self, segment: Segment, offset: int = 0) -> Iterator[tuple[Head, int, list[Record]]]:
         """A few kept records at a time, with their batch's head and codec. Damage is raised once the rest is out."""
         end, damage = segment.last.end, None
-        offset = max(offset, segment.base, self.partition.start.offset)
-        for head, batch in segment.batches(segment.seek(Span(offset), True)[1]):
+        offset, position = segment.seek(Span(max(offset, segment.base, self.partition.start.offset)), True)
+        for head, batch in segment.batches(position):
             self._pause()
             if head.first > offset:
                 damage = Damaged(offset, head.first)

@@ -59,7 +59,8 @@ class Caller:
         self.host = host
         self.habits = Habits()
         self.credential: str | None = None
-        self.token: TokenInfo | None = None  # this and the version are of the request in hand
+        self.client = ""  # this and the next two are of the request in hand
+        self.token: TokenInfo | None = None
         self.version = 0
         self.held_back: dict[tuple[str, int], tuple[int, int, int]] = {}  # by partition: producer, epoch, sequence
 

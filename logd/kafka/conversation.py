@@ -176,6 +176,7 @@ class KafkaConversation:
         if caller.credential is None and caller.shard.state.guarded:
             raise Denied("This broker needs a token. Give one as the password, with SASL's mechanism PLAIN.")
         caller.token = identify(caller.shard.state, caller.credential)
+        caller.client = caller.token.name if caller.token else self.client
         self.credential, self._greeted, self._frames.limit = caller.credential, True, MAX_FRAME
 
     def _reply(self, id: int, tagged: bool, shape: Layout, reply: Reply) -> None:

@@ -10,7 +10,8 @@ from logd.kafka.codes import Code, Refusal, failure
 from logd.protocol import operations as op
 from logd.protocol.errors import Error, NotFound, RecordsGone
 from logd.protocol.internal import FindTime, OutOfRange, Subject, Watch
-from segments.batch import LENGTH_AT, LENGTH_END
+from logd.state.generations import beginnings
+from segments.batch import LENGTH_AT, LENGTH_END, Builder
 from segments.partition import Partition
 from segments.span import LATEST
 
@@ -42,13 +43,16 @@ class _Reading:
         self.partition, size = partition, 0
         if not partition.start.offset <= self.offset <= partition.end:
             raise OutOfRange
+        if caller.shard.beginnings:
+            beginnings.fetched(caller.shard, caller.client, topic.name, partition.number, self.offset)
         room = min(room, self.asked.partition_max_bytes - len(self.records))
         if self.behind and (room > 0 or first):
             cursor = op.Cursor(topic.name, topic.id, partition.number, self.offset)
             [found] = (yield from ask(op.Fetch([cursor], max(room, 1)))) or [op.Slice(0, b"", 0, self.offset)]
-            size = _fitting(found.batches, room, first)
-            self.records += found.batches[:size]
-            self.offset, self.finished = found.next, size < len(found.batches)
+            batches = found.batches or _gap(self.offset, found.next)
+            size = _fitting(batches, room, first)
+            self.records += batches[:size]
+            self.offset, self.finished = found.next, size < len(batches)
         self.finished |= self.behind
         return size
 
@@ -121,6 +125,13 @@ def end_of_epoch(caller: Caller, request: Message) -> Reply:
     return {
         "topics": [{"topic": t.topic, "partitions": [ending(t.topic, each) for each in t.partitions]} for t in topics]
     }
+
+
+def _gap(first: int, end: int) -> bytes:
+    """A batch with no records, which is what takes a client past offsets that compaction or erasure has emptied."""
+    builder = Builder()
+    builder.offsets = min(end - first, 2**31 - 1)
+    return first.to_bytes(LENGTH_AT, "big") + builder.finish()[LENGTH_AT:] if end > first else b""
 
 
 def _fitting(batches: bytes, room: int, first: bool) -> int:

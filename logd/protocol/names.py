@@ -14,7 +14,7 @@ def check_name(kind: str, name: object) -> str:
     if not isinstance(name, str) or not (_GROUP if kind == "group" else _NAME).fullmatch(name):
         raise Invalid(
             f"{name!r:.80} cannot be a {kind}'s name. Use 1 to 249 ASCII letters, digits, dots, dashes and "
-            "underscores, and start with no dot or dash."
+            f"underscores{' (or : / @ + = ,)' if kind == 'group' else ''}, and start with no dot or dash."
         )
     return name
 

@@ -9,6 +9,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from logd.state.entries.groups import Moved, Subscribed, Unsubscribed
+from logd.state.generations import beginnings
 from logd.state.model import Generation, Group, Progress
 from logd.state.shard import Shard
 
@@ -56,16 +57,18 @@ def _follow_leader(shard: Shard, group: Group, generation: Generation) -> None:
     """Note who has what. A topic that no member reads is dropped, unless the group has an offset in it."""
     owners = {place: id for id, share in generation.shares.items() if id in group.members for place in share.partitions}
     wanted = {topic for member in group.members.values() for topic in member.topics}
-    moves = []
-    for topic, partitions in list(group.progress.items()):
-        if topic not in wanted and all(each.blank for each in partitions):
-            shard.record(Unsubscribed(group.name, topic))
-            continue
-        for number, progress in enumerate(partitions):
-            if progress.owner != (owner := owners.get((topic, number))):
-                moves.append((topic, number, replace(progress, owner=owner, heir=owner)))
+    moves = [
+        (topic, number, replace(progress, owner=owner, heir=owner))
+        for topic, partitions in group.progress.items()
+        for number, progress in enumerate(partitions)
+        if progress.owner != (owner := owners.get((topic, number)))
+    ]
     if moves:
         shard.record(Moved(group.name, moves))
+    beginnings.note(shard, group)
+    for topic, partitions in list(group.progress.items()):
+        if topic not in wanted and all(each.blank and not each.owner for each in partitions):
+            shard.record(Unsubscribed(group.name, topic))
 
 
 def _share(heirs: list[str | None], readers: list[str], load: Counter[str]) -> list[str | None]:

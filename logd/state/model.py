@@ -80,6 +80,7 @@ class Progress(Struct, frozen=True, array_like=True):
     skip: Skip | None = None
     pending: Window | None = None  # opens once the owner has said how far it got, so that nothing else comes twice
     blank: bool = False  # Kafka's clients have stored no offset, so each begins where its own settings say
+    begun: bool = False  # though it is blank, its owner has been seen to begin at `offset`
     note: Note | None = None
 
     @property

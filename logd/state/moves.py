@@ -13,7 +13,7 @@ from logd.state import clearing, mirror
 from logd.state.admission.gauge import watch
 from logd.state.assignment import handed_over
 from logd.state.entries.groups import Moved
-from logd.state.generations import phases
+from logd.state.generations import beginnings, phases
 from logd.state.groups import add_group, describe, instant
 from logd.state.jobs import moves as jobs
 from logd.state.model import Group, Progress, RunningReplay, Topic, Window
@@ -119,6 +119,7 @@ def _rewinding(context: Context, group: Group, places: list[Place], request: op.
         raise Conflict(
             f'Group "{group.name}" is read by Kafka\'s clients, which can only be rewound. Leave out --until.'
         )
+    beginnings.note(context.shard, group)
     return [Span(first) for first in first_offsets(context, places, request.start)]
 
 

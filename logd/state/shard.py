@@ -20,6 +20,7 @@ from segments.store import Store
 if TYPE_CHECKING:
     from logd.state.admission.gauge import Gauge
     from logd.state.admission.tenants import Bucket
+    from logd.state.generations.beginnings import Beginning
     from logd.state.jobs.queue import Queue
 
 T = TypeVar("T")
@@ -56,6 +57,7 @@ class Shard:
         self.buckets: dict[str, Bucket] = {}  # by tenant
         self.barred: dict[int, None] = {}  # producers whose stray copies of an append must not be stored
         self.invited: dict[tuple[str, str], None] = {}  # groups and member ids that have yet to enter
+        self.beginnings: dict[tuple[str, int], dict[str, Beginning]] = {}  # by partition, then group
         self.changed: set[Subject] = set()  # since the broker last looked
         self.room = 0  # the bytes that appends may take, as the broker last measured it
         self.small_append_at = 0  # when a client last waited for little more than a sync

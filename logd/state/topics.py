@@ -12,6 +12,7 @@ from logd.protocol.units import format_duration, format_size
 from logd.state.admission.gauge import watch
 from logd.state.assignment import rebalance
 from logd.state.entries.topics import TopicDeleted, TopicSet
+from logd.state.generations import beginnings, phases
 from logd.state.groups import unsubscribe
 from logd.state.model import Topic
 from logd.state.shard import Context, logger
@@ -80,6 +81,8 @@ def delete_topic(context: Context, request: op.DeleteTopic) -> None:
     for group in shard.state.groups.values():
         if topic.name in group.topics:
             unsubscribe(shard, group, topic.name)
+            phases.send_away(shard, group, context.now)  # or they would keep their positions for its next namesake
+    beginnings.forget(shard, topic.name)
     shard.record(TopicDeleted(topic.name))
     shard.store.delete(topic.id)
     logger.info('Deleted topic "%s" for %s.', topic.name, context.client)

@@ -76,7 +76,10 @@ def test_a_native_operation_needs_its_right_on_its_group(virtual, owner):
         for each in OPERATIONS
         if "topic" not in each.__struct_fields__ or "group" in each.__struct_fields__
     }
-    assert denied(virtual, owner.create_token("limited", "admin", group="mine").secret) == of_groups - {"Fetch", "Status"}
+    assert denied(virtual, owner.create_token("limited", "admin", group="mine").secret) == of_groups - {
+        "Fetch",
+        "Status",
+    }
 
 
 def filled(shape):

@@ -136,6 +136,32 @@ def test_a_replay_from_0_reaches_a_group_that_has_committed_nothing(client, memb
     assert (member.heartbeat(), member.committed()) == (Code.UNKNOWN_MEMBER_ID, 0)
 
 
+@pytest.mark.parametrize("began", [0, 5])
+def test_members_that_have_committed_nothing_go_back_to_where_they_began(virtual, client, member, began):
+    member.fetch(began)
+    member.heartbeat()
+    assert (member.committed(), client.group("g").lag) == (-1, 5 - began)
+    virtual.restart()
+    member.close()
+    client.append("t", 5)
+    member.heartbeat()
+    member.fetch(6)
+    client.replay("g", "end")
+    assert member.committed() == began
+
+
+def test_a_member_that_began_at_the_end_can_be_rewound(client, member):
+    member.fetch(5)
+    assert (client.replay("g", 3).again, member.committed()) == (2, 3)
+
+
+def test_members_do_not_take_their_positions_to_a_new_topic_of_the_same_name(client, member):
+    member.commit(3)
+    client.delete_topic("t")
+    client.create_topic("t", partitions=1)
+    assert (member.heartbeat(), member.join_alone(), member.committed()) == (Code.UNKNOWN_MEMBER_ID, 0, -1)
+
+
 def test_a_replay_never_skips_and_takes_no_end(client, member):
     member.commit(1)
     with pytest.raises(logd.Conflict, match="Leave out --until"):

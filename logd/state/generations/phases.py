@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from logd.protocol.internal import Seat
 from logd.state.assignment import rebalance
 from logd.state.entries.groups import GroupDeleted, Left, Turned
+from logd.state.generations import beginnings
 from logd.state.model import Generation, Group
 from logd.state.shard import Shard, logger
 
@@ -58,6 +59,7 @@ def enforce_deadline(shard: Shard, group: Group, now: int) -> None:
 def send_away(shard: Shard, group: Group, now: int) -> None:
     """A client takes its position from the broker only when it joins, so after a move every member must join anew."""
     if group.generation and group.members:
+        beginnings.keep(shard, group)
         sessions = [seat.session_ms for seat in seats(group).values()]
         for id in list(group.members):
             shard.record(Left(group.name, id))

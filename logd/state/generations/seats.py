@@ -14,6 +14,7 @@ from logd.state import members
 from logd.state.admission.gauge import watch
 from logd.state.assignment import rebalance, subscribe
 from logd.state.entries.groups import Joined, Left
+from logd.state.generations import beginnings
 from logd.state.generations.phases import current, enforce_deadline, regroup, seats, turn, vote
 from logd.state.groups import add_group
 from logd.state.model import Group, Member
@@ -84,8 +85,10 @@ def assign(context: Context, request: op.Assign) -> Share | None:
 
 
 def stay(context: Context, request: op.Stay) -> None:
-    if current(in_generation(context, request, request.generation)).phase == "entering":
+    group = in_generation(context, request, request.generation)
+    if current(group).phase == "entering":
         raise Rebalancing
+    beginnings.note(context.shard, group)
 
 
 def depart(context: Context, request: op.Depart) -> None:
