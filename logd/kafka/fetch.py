@@ -11,7 +11,7 @@ from logd.protocol import operations as op
 from logd.protocol.errors import Error, NotFound, RecordsGone
 from logd.protocol.internal import FindTime, OutOfRange, Subject, Watch
 from logd.state.generations import beginnings
-from segments.batch import LENGTH_AT, LENGTH_END, Builder
+from segments.batch import LENGTH_AT, LENGTH_END
 from segments.partition import Partition
 from segments.span import LATEST
 
@@ -49,10 +49,9 @@ class _Reading:
         if self.behind and (room > 0 or first):
             cursor = op.Cursor(topic.name, topic.id, partition.number, self.offset)
             [found] = (yield from ask(op.Fetch([cursor], max(room, 1)))) or [op.Slice(0, b"", 0, self.offset)]
-            batches = found.batches or _gap(self.offset, found.next)
-            size = _fitting(batches, room, first)
-            self.records += batches[:size]
-            self.offset, self.finished = found.next, size < len(batches)
+            size = _fitting(found.batches, room, first)
+            self.records += found.batches[:size]
+            self.offset, self.finished = found.next, size < len(found.batches)
         self.finished |= self.behind
         return size
 
@@ -125,13 +124,6 @@ def end_of_epoch(caller: Caller, request: Message) -> Reply:
     return {
         "topics": [{"topic": t.topic, "partitions": [ending(t.topic, each) for each in t.partitions]} for t in topics]
     }
-
-
-def _gap(first: int, end: int) -> bytes:
-    """A batch with no records, which is what takes a client past offsets that compaction or erasure has emptied."""
-    builder = Builder()
-    builder.offsets = min(end - first, 2**31 - 1)
-    return first.to_bytes(LENGTH_AT, "big") + builder.finish()[LENGTH_AT:] if end > first else b""
 
 
 def _fitting(batches: bytes, room: int, first: bool) -> int:

@@ -72,6 +72,9 @@ def blame(context: Context, request: op.Blame) -> None:
     group = context.shard.state.groups.get(request.group)
     if not group or request.partition >= len(group.progress.get(request.topic, ())):
         return
+    partition = context.shard.partition(context.shard.state.topics[request.topic], request.partition)
+    if any(request.offset in each.erased for each in partition.segments):
+        return  # the error may quote the record
     last = group.poison_in(request.topic, request.partition)
     times, since = (last.times + 1, last.since) if last and last.offset == request.offset else (1, context.now)
     replay = group.replay_in(request.topic, request.partition)

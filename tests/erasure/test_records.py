@@ -146,6 +146,16 @@ def test_groups_and_replays_go_on_and_a_poison_error_goes(virtual, client):
     assert consume() == [0, 2] and client.group("stuck").replay is None
 
 
+def test_an_error_about_a_record_that_has_since_been_erased_is_not_stored(virtual, client):
+    client.create_topic("t", partitions=1)
+    fill(client, [ANA, "ben"])
+    with pytest.raises(ValueError), client.consumer("t", group="late", follow=False) as records:
+        for _ in records:
+            client.erase("t", ANA)
+            raise ValueError(ANA)
+    assert client.group("late").partitions[0].poison is None and traces(virtual.disk) == []
+
+
 def test_a_kafka_client_gets_past_erased_segments_and_to_the_end(virtual, client):
     client.create_topic("t", partitions=2, segment_size=65_536)
     producer = KafkaProducer(bootstrap_servers=virtual.kafka)
