@@ -25,9 +25,11 @@ class Visit:
 
     async def ask(self, request: Request[R], wait_ms: int = 0) -> R:
         """Returns or raises once all that it could tell of is on disk. A cancellation ends the visit."""
+        while self._broker.keeper.behind:
+            await trio.sleep(0.01)
         self._durable = trio.Event()
         self._broker.submit(self, 0, request, wait_ms)
-        self._broker.settle()
+        self._broker.later(0.0, self._broker.settle)  # in a task of the broker's, so that a failed sync ends it
         try:
             await self._durable.wait()
         finally:

@@ -27,7 +27,7 @@ from logd.protocol.errors import (
     did_you_mean,
 )
 from logd.protocol.names import as_name
-from segments.errors import TooLarge, Unusable
+from segments.errors import TooLarge
 
 T = TypeVar("T")
 
@@ -50,13 +50,7 @@ async def ask(request: Request, operation: op.Request[op.R], wait_ms: int = 0) -
     """Call the broker with the caller's token."""
     broker: Broker = request.app.state.broker
     client = as_name(f"http-{request.client.host if request.client else ''}")
-    try:
-        return await Visit(broker, client, secret_of(request)).ask(operation, wait_ms)
-    except (Unusable, OSError):
-        # The commit may have failed in this task, where that ends nothing. With a frame queued, no reply is released
-        # without another write, and that fails in one of the broker's own tasks.
-        broker.shard.store.journal.pad()
-        raise
+    return await Visit(broker, client, secret_of(request)).ask(operation, wait_ms)
 
 
 def secret_of(request: Request) -> str | None:

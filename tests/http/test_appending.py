@@ -112,8 +112,7 @@ def test_while_the_disk_stalls_no_append_is_answered_and_healthz_says_so(tmp_pat
 def test_a_failed_sync_acknowledges_nothing_more_and_ends_the_broker(tmp_path):
     with web_broker(tmp_path, FaultyDisk) as broker:
         broker.web.post("movements", "first")
-        broker.disk.failing = broker.broker.commits._quick = True  # so that the request's own task does the sync
-        for _ in range(2):
-            assert broker.web.post("movements", "second", {"Idempotency-Key": "2"}).status == 500
-        broker.jump(0.2)
-        assert "failed a sync" in repr(broker.ended.exception(PATIENCE))
+        broker.disk.failing = True
+        with pytest.raises(ConnectionError):
+            broker.web.post("movements", "second")
+        assert "Input/output error" in repr(broker.ended.exception(PATIENCE))
