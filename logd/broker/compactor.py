@@ -91,6 +91,7 @@ class Compactor:
             if not allowed:
                 return
         if work.damage:
+            shard.monitor.met(partition, work.damage)
             logger.error(
                 'Compaction leaves a damaged segment of "%s" as it is (partition %d, offset %d).',
                 *(topic.name, partition.number, work.damage.first),

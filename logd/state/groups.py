@@ -141,7 +141,7 @@ def describe(context: Context, group: Group, may_read: bool = False) -> GroupInf
         members,
         partitions,
         group.program,
-        _describe_replay(group.replay, sum(each.replaying for each in partitions)) if group.replay else None,
+        describe_replay(group.replay, sum(each.replaying for each in partitions)) if group.replay else None,
         group.replay_cancelled,
         group.database,
         group.settings,
@@ -156,7 +156,7 @@ def instant(timestamp: int | None) -> datetime | None:
     return to_datetime(timestamp) if timestamp is not None and MIN_TIME <= timestamp <= MAX_TIME else None
 
 
-def _describe_replay(replay: RunningReplay, left: int) -> ReplayInfo:
+def describe_replay(replay: RunningReplay, left: int) -> ReplayInfo:
     total = max(replay.total, left)  # a database may have been further on than the broker knew
     since, until = instant(replay.since), instant(replay.before)
     return ReplayInfo(to_datetime(replay.started), since, until, total, left, replay.cleared)

@@ -8,7 +8,7 @@ from logd.protocol.health import Finding, GroupHealth
 from logd.protocol.results import ReplayInfo
 from logd.protocol.verdicts import Standing
 from logd.state.admission.gauge import Gauge, gauge_of
-from logd.state.groups import _describe_replay
+from logd.state.groups import describe_replay
 from logd.state.health import topics
 from logd.state.health.findings import Case
 from logd.state.health.monitor import STEP_MS
@@ -73,7 +73,7 @@ def _replay(group: Group) -> ReplayInfo | None:
         return None
     windows = [window for places in group.progress.values() for each in places if (window := each.next_window)]
     left = len(group.work.replaying) if group.work else sum(each.until - each.offset for each in windows)
-    return _describe_replay(group.replay, left)
+    return describe_replay(group.replay, left)
 
 
 def _next_overtaking(shard: Shard, gauge: Gauge, now: int) -> tuple[float, str]:

@@ -15,6 +15,7 @@ from logd.state.jobs.ids import DEAD, first_offset, id_of, offset_of
 from logd.state.jobs.letters import Letter, unwrap
 from logd.state.jobs.queue import Queue
 from logd.state.jobs.queues import queue_of
+from logd.state.health.monitor import Monitor
 from logd.state.model import Group, Work
 from logd.state.shard import Context, Shard, logger
 from segments import retention
@@ -65,7 +66,7 @@ def set_aside(context: Context, group: Group) -> BitMap64:
     """The topic's jobs that have a dead letter, retried or not. Only that may run them again."""
     assert group.work
     work, request = group.work, op.ListDead(group.name)
-    letters = _letters(dict(context.shard.store.topics.get(work.id, {})), work.dead | work.unfinished, request, 0)
+    letters = _letters(context.shard.monitor, dict(context.shard.store.topics.get(work.id, {})), work.dead | work.unfinished, request, 0)
     ids = (id_of(record.partition, record.offset) for _, _, record, _ in letters)
     return context.slowly(("set aside", work.id), partial(BitMap64, ids))
 
@@ -93,10 +94,11 @@ def _queue(context: Context, name: str) -> Queue | None:
 def _chosen(queue: Queue, request: op.DeadChoice[Any], first: int) -> Letters:
     """Each with its id and its time of death. Looping over these waits for the disk, and may be done in a thread."""
     work = queue.ledger.work
-    return _letters(dict(queue.ledger.shard.store.topics.get(work.id, {})), BitMap64(work.dead), request, first)
+    shard = queue.ledger.shard
+    return _letters(shard.monitor, dict(shard.store.topics.get(work.id, {})), BitMap64(work.dead), request, first)
 
 
-def _letters(partitions: dict[int, Partition], ids: BitMap64, request: op.DeadChoice[Any], first: int) -> Letters:
+def _letters(monitor: Monitor, partitions: dict[int, Partition], ids: BitMap64, request: op.DeadChoice[Any], first: int) -> Letters:
     places = set(request.places)
     for number, partition in sorted(partitions.items()):
         source = DEAD + id_of(number, 0)
@@ -104,6 +106,7 @@ def _letters(partitions: dict[int, Partition], ids: BitMap64, request: op.DeadCh
             try:
                 batches, end = partition.stored(Span(offset_of(id)), None, _PAGE // 4, True)
             except Damaged as damage:
+                monitor.met(partition, damage)
                 if damage.end > partition.start.offset:
                     logger.error(
                         "Damage has destroyed %d dead letters of group %r.", damage.end - damage.first, request.group

@@ -44,6 +44,7 @@ class Ledger:
         except BlockingIOError:
             found = context.slowly(key, partial(read, True))
         if isinstance(found, Damaged):
+            self.shard.monitor.met(self.source(first), found)
             self._mourn(context.now, first, min(base + found.end, end))
             return [], min(base + found.end, end)
         return found[0], base + found[1]
