@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from bench import command_line, databases, embedded, footprint, history, jobs, kafka, overload
+from bench import command_line, databases, embedded, erasure, footprint, history, http, jobs, kafka, overload, status
 from bench.brokers.logd import Logd
 from bench.brokers.valkey import Valkey
 from bench.workloads import WORKLOADS, Workload
@@ -29,6 +29,11 @@ MEASURES = [
     jobs.delayed_jobs,
     jobs.a_stuck_key,
     overload.appends_during_a_flood,
+    status.a_large_broker,
+    http.an_open_dashboard,
+    http.appends_and_reads,
+    http.tls,
+    erasure.erasure,
 ]
 
 

@@ -101,7 +101,7 @@ def _watching(broker: Logd) -> Iterator[None]:
                 _call(web, "/metrics")
                 if second % 2 == 0:
                     _call(web, "/api/status")
-                    for path in "topic?", "strips?", f"history?since={int(time() * 1000) - 10_000}&":
+                    for path in "strips?", f"history?since={int(time() * 1000) - 10_000}&":
                         _call(web, f"/api/{path}topic=watched")
                 if done.wait(1):
                     return

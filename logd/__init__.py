@@ -8,8 +8,11 @@ from logd.client.jobs.tasks import AsyncWorker
 from logd.client.jobs.threads import Worker
 from logd.client.options import Replay
 from logd.client.producer import Producer
+from logd.protocol.erasure import Receipt
 from logd.protocol.errors import Conflict, Denied, Error, Invalid, NotFound, Overloaded, RecordsGone, Unavailable
+from logd.protocol.health import Finding, Health
 from logd.protocol.results import DeadLetter, GroupInfo, Plan, Pressure, RateLimit, Stored, TopicInfo
+from logd.protocol.tokens import NewToken, TokenInfo
 from segments.record import Record
 
 Job = Record  # with `attempt` from 1
@@ -26,10 +29,13 @@ __all__ = [
     "DeadLetter",
     "Denied",
     "Error",
+    "Finding",
     "Format",
     "GroupInfo",
+    "Health",
     "Invalid",
     "Job",
+    "NewToken",
     "NotFound",
     "Overloaded",
     "Plan",
@@ -37,12 +43,14 @@ __all__ = [
     "Producer",
     "RateLimit",
     "Reader",
+    "Receipt",
     "Record",
     "RecordsGone",
     "Reject",
     "Replay",
     "Retry",
     "Stored",
+    "TokenInfo",
     "TopicInfo",
     "Unavailable",
     "Worker",

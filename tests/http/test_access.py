@@ -60,7 +60,6 @@ def test_every_route_but_the_pages_files_and_healthz_needs_a_token(virtual, owne
 
 def test_every_route_is_refused_without_its_right(virtual, owner):
     lacking = {"GET": owner.create_token("writer", "append"), "POST": owner.create_token("reader", "read")}
-    lacking["/api/topic"] = owner.create_token("elsewhere", "read", topic="fees")  # any right on a topic shows it
     for method, path in PRIVATE:
         token = lacking.get(path, lacking[method])
         assert statuses(Web(virtual.http, token.secret), method, path) - {400} == {403}, path

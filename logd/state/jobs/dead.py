@@ -11,11 +11,11 @@ from logd.protocol.errors import Conflict, NotFound
 from logd.protocol.results import DeadLetter
 from logd.protocol.units import count_of
 from logd.state.entries.jobs import Exhumed
+from logd.state.health.monitor import Monitor
 from logd.state.jobs.ids import DEAD, first_offset, id_of, offset_of
 from logd.state.jobs.letters import Letter, unwrap
 from logd.state.jobs.queue import Queue
 from logd.state.jobs.queues import queue_of
-from logd.state.health.monitor import Monitor
 from logd.state.model import Group, Work
 from logd.state.shard import Context, Shard, logger
 from segments import retention
@@ -66,7 +66,13 @@ def set_aside(context: Context, group: Group) -> BitMap64:
     """The topic's jobs that have a dead letter, retried or not. Only that may run them again."""
     assert group.work
     work, request = group.work, op.ListDead(group.name)
-    letters = _letters(context.shard.monitor, dict(context.shard.store.topics.get(work.id, {})), work.dead | work.unfinished, request, 0)
+    letters = _letters(
+        context.shard.monitor,
+        dict(context.shard.store.topics.get(work.id, {})),
+        work.dead | work.unfinished,
+        request,
+        0,
+    )
     ids = (id_of(record.partition, record.offset) for _, _, record, _ in letters)
     return context.slowly(("set aside", work.id), partial(BitMap64, ids))
 
@@ -98,7 +104,9 @@ def _chosen(queue: Queue, request: op.DeadChoice[Any], first: int) -> Letters:
     return _letters(shard.monitor, dict(shard.store.topics.get(work.id, {})), BitMap64(work.dead), request, first)
 
 
-def _letters(monitor: Monitor, partitions: dict[int, Partition], ids: BitMap64, request: op.DeadChoice[Any], first: int) -> Letters:
+def _letters(
+    monitor: Monitor, partitions: dict[int, Partition], ids: BitMap64, request: op.DeadChoice[Any], first: int
+) -> Letters:
     places = set(request.places)
     for number, partition in sorted(partitions.items()):
         source = DEAD + id_of(number, 0)
