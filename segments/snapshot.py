@@ -11,8 +11,14 @@ from segments.errors import Unusable
 from segments.header import SIZE, header, refuse_newer
 from segments.journal import Turn
 
-COPIES = ("snapshot-0", "snapshot-1")
-_DRAFT = "snapshot-draft"
+KIND = "snapshot"
+
+
+def copies_of(kind: str) -> tuple[str, str]:
+    return f"{kind}-0", f"{kind}-1"
+
+
+COPIES = copies_of(KIND)
 
 
 class Snapshot(NamedTuple):
@@ -22,26 +28,38 @@ class Snapshot(NamedTuple):
 
 
 def publish(disk: Disk, snapshot: Snapshot) -> None:
-    body = msgpack.packb(snapshot)
-    data = header("snapshot") + crc32c(body).to_bytes(4) + body
-    for name in COPIES:
-        disk.remove(_DRAFT)
-        disk.write(_DRAFT, 0, data)
-        disk.sync(_DRAFT)
-        disk.rename(_DRAFT, name)
-    disk.sync_folder(".")
+    write_twice(disk, KIND, snapshot)
 
 
 def load(disk: Disk) -> Snapshot | None:
     """The newest intact copy, or None if there never was one. The journal is kept until both copies have moved on."""
-    copies = {name: disk.read(name, 0, size) for name in COPIES if (size := disk.size(name)) is not None}
-    intact = []
-    for name, data in copies.items():
-        refuse_newer(data, disk.path(name))
-        body = data[SIZE + 4 :]
-        if body and data[SIZE : SIZE + 4] == crc32c(body).to_bytes(4):
-            turn, partitions, state = msgpack.unpackb(body, use_list=False)
-            intact.append(Snapshot(Turn(*turn), partitions, state))
+    copies = read_both(disk, KIND)
+    intact = [Snapshot(Turn(*turn), partitions, state) for turn, partitions, state in filter(None, copies.values())]
     if copies and not intact:
         raise Unusable(f"Both snapshots in {disk.root} are damaged. Restore the data folder from a copy.")
     return max(intact, key=lambda snapshot: snapshot.turn.sequence, default=None)
+
+
+def write_twice(disk: Disk, kind: str, content: tuple[Any, ...]) -> None:
+    """Replace both files of a kind. At every moment, each holds either its old content or the new."""
+    body, draft = msgpack.packb(content), f"{kind}-draft"
+    data = header(kind) + crc32c(body).to_bytes(4) + body
+    for name in copies_of(kind):
+        disk.remove(draft)
+        disk.write(draft, 0, data)
+        disk.sync(draft)
+        disk.rename(draft, name)
+    disk.sync_folder(".")
+
+
+def read_both(disk: Disk, kind: str) -> dict[str, tuple[Any, ...] | None]:
+    """The content of each copy that exists, or None where it is damaged."""
+    copies: dict[str, tuple[Any, ...] | None] = {}
+    for name in copies_of(kind):
+        if (size := disk.size(name)) is not None:
+            data = disk.read(name, 0, size)
+            refuse_newer(data, disk.path(name))
+            body = data[SIZE + 4 :]
+            intact = body and data[SIZE : SIZE + 4] == crc32c(body).to_bytes(4)
+            copies[name] = msgpack.unpackb(body, use_list=False) if intact else None
+    return copies

@@ -17,7 +17,7 @@ from logd.client.options import ConsumerOptions, refuse_unknown
 from logd.client.run import Run
 from logd.client.session import Call, Flow, Pending, Session, logger
 from logd.protocol import operations as op
-from logd.protocol.errors import Error, Invalid, NotFound, NotMember, RecordsGone, Unavailable
+from logd.protocol.errors import Conflict, Error, Invalid, NotFound, NotMember, RecordsGone, Unavailable
 from logd.protocol.filters import matcher
 from logd.protocol.names import COMMAND_LINE, check_name, topic_names
 from logd.protocol.positions import parse_position
@@ -196,6 +196,8 @@ class Membership(Feed):
     def _heard(self, call: Call[Any]) -> None:
         if isinstance(call.error, NotMember):
             self._assignment = None
+            if cursors := [each.cursor for each in self.tracks.values()]:
+                self.session.call(op.Fetch(cursors, 0), self._probed)
             for held in self._held.values():
                 self._end(held)
         elif call.error:
@@ -205,6 +207,11 @@ class Membership(Feed):
         elif call.value:
             self._assign(call.value)
         self._heartbeat()
+
+    def _probed(self, call: Call[Any]) -> None:
+        """A restored log has no members. One that had fetched past its end must not go on as if nothing happened."""
+        if isinstance(call.error, Conflict) and not self.error:
+            self.failed(call.error)
 
     def _assign(self, assignment: op.Assignment) -> None:
         before, self._held, self._assignment = self._held, {}, assignment

@@ -1,10 +1,12 @@
 """Everything that the broker remembers besides the records. Only entries change it, and a snapshot is a copy of it."""
 
 from typing import Literal
+from uuid import uuid4
 
 from msgspec import Struct, field
 from pyroaring import BitMap64
 
+from logd.protocol.backups import Mark
 from logd.protocol.errors import NotFound, did_you_mean
 from logd.protocol.internal import Note, Seat, Share
 from logd.protocol.names import check_name
@@ -82,6 +84,7 @@ class Progress(Struct, frozen=True, array_like=True):
     blank: bool = False  # Kafka's clients have stored no offset, so each begins where its own settings say
     begun: bool = False  # though it is blank, its owner has been seen to begin at `offset`
     note: Note | None = None
+    restored_end: int | None = None  # the end at a restore, until the group's database is checked against it
 
     @property
     def to_replay(self) -> Window | None:
@@ -221,6 +224,8 @@ class State(Struct):
     limits: dict[str, RateLimit] = {}  # by tenant, with the default under the empty name
     tokens: dict[str, TokenInfo] = {}  # by the hash of the secret
     guarded: bool = False  # whether clients need a token. Revoking the last one does not open the broker again
+    id: str = field(default_factory=lambda: uuid4().hex)  # of this log. A restore makes another
+    ancestry: list[Mark] = []  # where the latest restores took up the log before them
 
     def topic(self, name: str) -> Topic:
         if name not in self.topics:

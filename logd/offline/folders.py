@@ -1,0 +1,96 @@
+"""Restoring a backup, and verifying or repairing a folder."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from logd.client.backups import Progress, described
+from logd.offline.saved import Saved
+from logd.protocol.backups import Damage, Mark
+from logd.protocol.errors import Error, Invalid
+from logd.state import lineage
+from segments.copies import manifest, restoring
+from segments.copies.image import Flaw, Image
+from segments.copies.inspection import Inspection
+from segments.copies.locks import undisturbed
+from segments.copies.scan import Advance
+from segments.disk import Disk
+from segments.record import to_datetime
+
+
+class Report(Struct):
+    folder: str
+    time: datetime | None  # of the point that a backup holds
+    size: int  # of the records, in bytes
+    damage: list[Damage]
+    changes_lost: bool = False  # whether offsets, jobs' outcomes or settings may be missing too
+    repaired: bool = False
+    set_aside: list[str] = []
+
+    @property
+    def sound(self) -> bool:
+        return all(each.settled for each in self.damage)
+
+
+def restore(source: Path, data: Path, progress: Progress) -> Report:
+    """Unless the report is sound, nothing was restored."""
+    if data.resolve().is_relative_to(source.resolve()):
+        raise Invalid(f"{data} is within the backup. Name a new or empty folder outside it.")
+    with _using(disk := Disk(source), f"restore {source} to {data}"):
+        backup, saved = manifest.complete(disk), Saved()
+        image, mark = Image(disk, backup.partitions), msgspec.msgpack.decode(backup.label, type=Mark)
+        saved.restore(backup.state)
+        lineage.fork(saved.state, mark)
+        flaws = restoring.restore(image, saved.capture(), Disk(data), _counting(image, progress))
+    damage = described(flaws, lineage.names(saved.state))
+    return Report(os.path.abspath(data), to_datetime(mark.time), image.size(), damage)
+
+
+def verify(folder: Path, progress: Progress, consent: Callable[[Report], bool] | None = None) -> Report:
+    """With `consent`, damage is repaired if that agrees."""
+    with _using(disk := Disk(folder), f"verify {folder}", alone=consent is not None):
+        inspection = Inspection(disk, saved := Saved())
+        image, names, flaws = inspection.image, lineage.names(saved.state), inspection.flaws
+        if broken := bool(inspection.replay and inspection.replay.broken):
+            saved.reconcile(image, time.time_ns() // 1_000_000)
+            for place in [each for each in image.partitions if each[0] not in names]:
+                orphan = image.partitions.pop(place)
+                what = "nothing says any more which topic these records are of"
+                if orphan.segments:
+                    flaws.append(
+                        Flaw(orphan.segments[0].file.name, what, False, place, orphan.start.offset, orphan.end)
+                    )
+        inspection.check(_counting(image, progress))
+        mark = inspection.backup and msgspec.msgpack.decode(inspection.backup.label, type=Mark)
+        report = Report(
+            disk.root, to_datetime(mark.time) if mark else None, image.size(), described(flaws, names), broken
+        )
+        if consent and not report.sound and consent(report):
+            report.set_aside, report.repaired = inspection.repair(), True
+    return report
+
+
+@contextmanager
+def _using(disk: Disk, purpose: str, alone: bool = False) -> Iterator[None]:
+    try:
+        with undisturbed(disk, alone):
+            yield
+    except OSError as error:
+        raise Error(f"Cannot {purpose}: {error.strerror or error}. Fix that, and run this again.") from None
+
+
+def _counting(image: Image, progress: Progress) -> Advance:
+    done, total = 0, image.size()
+
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+        progress(done, total)
+
+    return advance
