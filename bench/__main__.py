@@ -10,7 +10,20 @@ from pathlib import Path
 
 import click
 
-from bench import command_line, databases, embedded, erasure, footprint, history, http, jobs, kafka, overload, status
+from bench import (
+    backups,
+    command_line,
+    databases,
+    embedded,
+    erasure,
+    footprint,
+    history,
+    http,
+    jobs,
+    kafka,
+    overload,
+    status,
+)
 from bench.brokers.logd import Logd
 from bench.brokers.valkey import Valkey
 from bench.workloads import WORKLOADS, Workload
@@ -34,6 +47,7 @@ MEASURES = [
     http.appends_and_reads,
     http.tls,
     erasure.erasure,
+    backups.backup_and_verify,
 ]
 
 

@@ -8,6 +8,7 @@ from logd.client.jobs.tasks import AsyncWorker
 from logd.client.jobs.threads import Worker
 from logd.client.options import Replay
 from logd.client.producer import Producer
+from logd.protocol.backups import BackupInfo
 from logd.protocol.erasure import Receipt
 from logd.protocol.errors import Conflict, Denied, Error, Invalid, NotFound, Overloaded, RecordsGone, Unavailable
 from logd.protocol.health import Finding, Health
@@ -23,6 +24,7 @@ __all__ = [
     "AsyncProducer",
     "AsyncReader",
     "AsyncWorker",
+    "BackupInfo",
     "Client",
     "Conflict",
     "Consumer",

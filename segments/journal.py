@@ -15,8 +15,8 @@ from segments.header import SIZE, header, refuse_newer
 
 FILES: Final = ("journal-0", "journal-1")
 
-_FIELDS: Final = struct.Struct(">8sQI")  # salt, sequence number, length; then the checksum and the entries
-_FRONT: Final = _FIELDS.size + 4
+FIELDS: Final = struct.Struct(">8sQI")  # salt, sequence number, length; then the checksum and the entries
+FRONT: Final = FIELDS.size + 4
 _SEARCH: Final = 1024 * 1024
 
 _encode: Final = msgspec.msgpack.Encoder().encode
@@ -77,7 +77,7 @@ class Journal:
         if self._entries:
             self._seal()
         self._seal()
-        self.queued += _FRONT
+        self.queued += FRONT
 
     def switch(self) -> Turn:
         """Send later entries to the other file, which the newest snapshot must no longer need."""
@@ -101,12 +101,12 @@ class Journal:
             raise Unusable("The disk failed a sync, so nothing more is committed. Check the disk, then start again.")
         while frames:
             name, position, salt, sequence, body = frames[0]
-            fields = _FIELDS.pack(salt, sequence, len(body))
+            fields = FIELDS.pack(salt, sequence, len(body))
             checksum = crc32c(body, crc32c(fields))
-            size = _padded(len(body))
+            size = padded(len(body))
             if position + size > self._allocated[name]:
-                size = max(size, _padded(self._growth - _FRONT))  # a sync that also records a longer file is slower
-            data = b"".join([fields, checksum.to_bytes(4, "big"), body, bytes(size - _FRONT - len(body))])
+                size = max(size, padded(self._growth - FRONT))  # a sync that also records a longer file is slower
+            data = b"".join([fields, checksum.to_bytes(4, "big"), body, bytes(size - FRONT - len(body))])
             self._disk.write(name, position, data)
             self._syncing = True
             self._disk.sync(name)
@@ -131,7 +131,7 @@ class Journal:
         turn, body = self._turn, _encode(self._entries)
         self._sealed.append(Frame(FILES[turn.file], self._position, turn.salt, self._sequence, body))
         self.ends_with_data = bool(self._entries)
-        self._position += _padded(len(body))
+        self._position += padded(len(body))
         self._sequence += 1
         self._entries, self._length = [], 0
 
@@ -143,7 +143,7 @@ def create(disk: Disk, size: int) -> None:
 
 
 def was_used(disk: Disk) -> bool:
-    return any(any(disk.read(name, SECTOR, _FRONT)) for name in FILES)
+    return any(any(disk.read(name, SECTOR, FRONT)) for name in FILES)
 
 
 def recover(disk: Disk, turn: Turn) -> Iterator[tuple[Any, ...]]:
@@ -163,7 +163,7 @@ def recover(disk: Disk, turn: Turn) -> Iterator[tuple[Any, ...]]:
         disk.write(copy, 0, header("torn frame") + torn)
         disk.sync(copy)
     for name, position, size in frames:
-        yield msgpack.unpackb(disk.read(name, position + _FRONT, size - _FRONT), use_list=False)
+        yield msgpack.unpackb(disk.read(name, position + FRONT, size - FRONT), use_list=False)
 
 
 def _survey(disk: Disk, turn: Turn) -> tuple[list[tuple[str, int, int]], bytes]:
@@ -174,26 +174,27 @@ def _survey(disk: Disk, turn: Turn) -> tuple[list[tuple[str, int, int]], bytes]:
         position = SECTOR
         while position >= 0:
             expected = turn.sequence + len(frames)
-            front = disk.read(name, position, _FRONT).ljust(_FRONT, b"\0")
-            its_salt, sequence, length = _FIELDS.unpack_from(front)
+            front = disk.read(name, position, FRONT).ljust(FRONT, b"\0")
+            its_salt, sequence, length = FIELDS.unpack_from(front)
             length = min(length, disk.size(name) or 0)
-            if its_salt == salt and _intact(front, disk.read(name, position + _FRONT, length)):
+            if its_salt == salt and intact(front, disk.read(name, position + FRONT, length)):
                 if sequence != expected:
                     raise Unusable(
                         f"The journal in {disk.root} is damaged: frame {expected}, which was acknowledged, is "
-                        "unreadable and later ones are intact. Restore the data folder from a copy."
+                        "unreadable and later ones are intact. Restore a backup or, to keep all that can be read, "
+                        f"run: logd verify --repair --data {disk.root}"
                     )
-                frames.append((name, position, _FRONT + length))
-                position += _padded(length)
+                frames.append((name, position, FRONT + length))
+                position += padded(length)
                 continue
             if not torn and any(front) and (its_salt == salt or sequence == expected):
-                torn = disk.read(name, position, max(_FRONT + length, _SEARCH))  # its length may be the damage
+                torn = disk.read(name, position, max(FRONT + length, _SEARCH))  # its length may be the damage
             position = _find(disk, name, salt, position + SECTOR)
     return frames, torn
 
 
-def _intact(front: bytes, body: bytes) -> bool:
-    return front[_FIELDS.size :] == crc32c(body, crc32c(front[: _FIELDS.size])).to_bytes(4)
+def intact(front: bytes, body: bytes) -> bool:
+    return front[FIELDS.size :] == crc32c(body, crc32c(front[: FIELDS.size])).to_bytes(4)
 
 
 def _find(disk: Disk, name: str, salt: bytes, position: int) -> int:
@@ -208,6 +209,6 @@ def _find(disk: Disk, name: str, salt: bytes, position: int) -> int:
     return -1
 
 
-def _padded(length: int) -> int:
+def padded(length: int) -> int:
     """Frames never share a sector, so a torn write cannot harm an earlier one."""
-    return -(-(_FRONT + length) // SECTOR) * SECTOR
+    return -(-(FRONT + length) // SECTOR) * SECTOR

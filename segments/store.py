@@ -16,11 +16,11 @@ from segments.stored import PLAIN, Terms, stamp
 from segments.tailed import TailedFile
 from segments.upkeep import Upkeep
 
-_NOTE: Final = 0
-_APPEND: Final = 1
-_TRIM: Final = 2
-_DELETE: Final = 3
-_SWAP: Final = 4
+NOTE: Final = 0
+APPEND: Final = 1
+TRIM: Final = 2
+DELETE: Final = 3
+SWAP: Final = 4
 _ENTRY: Final = 48  # about what an entry takes besides its bytes
 _JOURNAL_SIZE: Final = 64 * 1024 * 1024
 
@@ -76,22 +76,22 @@ class Store:
             now = max(now, active.last.arrival)  # retention relies on arrivals being in order
             roll = partition.sealed or active.last.position >= segment_size or now - active.opened >= segment_age
         stamped = stamp(batch, partition.end, now, partition.seed, terms)
-        self.journal.add((_APPEND, partition.topic, partition.number, roll, stamped), _ENTRY + len(stamped))
+        self.journal.add((APPEND, partition.topic, partition.number, roll, stamped), _ENTRY + len(stamped))
         self._append(partition, roll, stamped)
 
     def trim(self, partition: Partition, start: Start) -> None:
         """Delete the records before `start`. A segment's files go when all of it has."""
-        self.journal.add((_TRIM, partition.topic, partition.number, start), _ENTRY)
+        self.journal.add((TRIM, partition.topic, partition.number, start), _ENTRY)
         self._discard(partition.trim(start))
 
     def swap(self, partition: Partition, new: Segment) -> None:
         """Replace segments with their rewritten copy, which is durable and ends after the partition's start."""
-        self.journal.add((_SWAP, partition.topic, partition.number, new.summary()), _ENTRY)
+        self.journal.add((SWAP, partition.topic, partition.number, new.summary()), _ENTRY)
         self.journal.pad()  # the old files are about to go, so this entry must never be dropped as a torn write
         self._discard(partition.swap(new))
 
     def delete(self, topic: str) -> None:
-        self.journal.add((_DELETE, topic), _ENTRY)
+        self.journal.add((DELETE, topic), _ENTRY)
         self._delete(topic)
 
     def discard_strays(self, topics: list[str], names: list[str]) -> None:
@@ -102,7 +102,7 @@ class Store:
 
     def note(self, note: bytes) -> None:
         """Journal a change that the application has made to its own state."""
-        self.journal.add((_NOTE, note), _ENTRY + len(note))
+        self.journal.add((NOTE, note), _ENTRY + len(note))
 
     def commit(self) -> None:
         self.journal.take()
@@ -137,16 +137,16 @@ class Store:
         self.disk.close()
 
     def _apply(self, kind: int, *fields: Any) -> None:
-        if kind == _APPEND:
+        if kind == APPEND:
             topic, number, roll, batch = fields
             self._append(self.partition(topic, number), roll, batch)
-        elif kind == _TRIM:
+        elif kind == TRIM:
             topic, number, start = fields
             self._discard(self.partition(topic, number).trim(Start(*start)))
-        elif kind == _SWAP:
+        elif kind == SWAP:
             topic, number, summary = fields
             self._discard(self.partition(topic, number).swap(Segment(self.disk, topic, number, Summary(*summary))))
-        elif kind == _DELETE:
+        elif kind == DELETE:
             self._delete(fields[0])
         else:
             self._application.redo(fields[0])

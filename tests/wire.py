@@ -38,7 +38,7 @@ def batch(*values, codec=0):
 
 
 def values_in(slices):
-    return [record.value for _, data, _, _ in slices for each in MemoryRecords(data) for record in each]
+    return [record.value for _, data, *_ in slices for each in MemoryRecords(data) for record in each]
 
 
 class Wire:

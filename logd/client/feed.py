@@ -195,7 +195,7 @@ class Feed:
                 cursor = track.cursor
                 span = cursor.span._replace(offset=each.first)
                 unpacker = Unpacker(each.batches, span, cursor.topic, cursor.partition, track.replay)
-                cursor.offset = each.next
+                cursor.offset, cursor.log = each.next, each.log
                 self._chunks.append(_Chunk(track, unpacker, each.next, len(each.batches) + _COST_OF_A_CHUNK))
                 self._buffered += self._chunks[-1].size
             self._behind = self._buffered - before >= FETCH_SIZE // 8

@@ -17,13 +17,13 @@ class Saved:
         self.state = State()
 
     def restore(self, state: bytes) -> None:
-        self.state = msgspec.msgpack.decode(state, type=State, dec_hook=shard._unpack_ids)
+        self.state = msgspec.msgpack.decode(state, type=State, dec_hook=shard.unpack_ids)
 
     def redo(self, note: bytes) -> None:
-        shard._decode_entry(note).apply(self.state)
+        shard.decode_entry(note).apply(self.state)
 
     def capture(self) -> bytes:
-        return shard._encode(self.state)
+        return shard.encode(self.state)
 
     def adopt(self, place: Place, first: int, end: int) -> None:
         """They are jobs for the topic's work groups. One whose record is lost will become a dead letter."""

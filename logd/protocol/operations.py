@@ -110,6 +110,7 @@ class Cursor(Struct, array_like=True):
     until: Count = LATEST
     since: Timestamp = EARLIEST
     before: Timestamp = LATEST
+    log: Name = ""  # the id of the log that it has been reading, which a restore changes
 
     @property
     def span(self) -> Span:
@@ -139,6 +140,7 @@ class Slice(Struct, array_like=True):
     batches: bytes  # may begin before the cursor, and hold records outside its times
     first: int
     next: int  # the offset to go on from
+    log: str = ""  # for the cursor
 
 
 class Fetch(Request[list[Slice]]):

@@ -62,7 +62,7 @@ def commit(context: Context, request: op.Commit) -> list[bool]:
         if progress := _leased(group, request.member, offset):
             end = shard.partition(shard.state.topics[offset.topic], offset.partition).end
             if group.database:
-                mirror.refuse_past_end(group, offset, end)
+                mirror.refuse_past_end(group, offset, end if progress.restored_end is None else progress.restored_end)
             elif offset.offset > (progress.window.until if progress.window else end):
                 raise Invalid(f"Offset {offset.offset} is past what partition {offset.partition} has to deliver.")
     return [_commit(context, group, request.member, offset) for offset in request.offsets]
@@ -145,6 +145,7 @@ def _assignment(shard: Shard, group: Group, id: str) -> op.Assignment:
                 window, offset = (None, progress.origin) if group.database else (progress.window, progress.offset)
                 span = (window.offset, window.until, window.since, window.before) if window else (offset,)
                 cursor = op.Cursor(name, topic.id, number, *span)
+                cursor.log = shard.state.id
                 revoked = progress.heir != id or progress.pending is not None
                 lease = op.Lease(cursor, progress.epoch, window is not None, revoked, progress.skip)
                 assignment.leases.append(lease)

@@ -48,7 +48,7 @@ def follow(context: Context, group: Group, progress: Progress, offset: op.Offset
             window = progress.window  # the database has yet to begin this replay
         elif window and not group.replay:  # it was restored to the middle of one
             resumed = RunningReplay(b"", row.since, row.before, 0, context.now, context.now, offset.replay_id, True)
-        after = replace(progress, offset=row.offset, window=window, skip=None)
+        after = replace(progress, offset=row.offset, window=window, skip=None, restored_end=None)
     if after.position != progress.position and after == _at(progress, after.position):
         shard.record(Committed(group.name, offset.topic, offset.partition, after.position, context.now))
     if offset.release or after != group.progress[offset.topic][offset.partition]:

@@ -8,6 +8,7 @@ from logd.protocol.errors import Invalid, NotFound, RecordsGone
 from logd.protocol.names import check_name
 from logd.protocol.units import count_of
 from logd.state.health.monitor import Monitor
+from logd.state.lineage import refuse_if_ahead
 from logd.state.places import place_of, select, span_of
 from logd.state.shard import Context, Wait
 from segments import search
@@ -34,6 +35,7 @@ def locate(context: Context, request: op.Locate) -> op.Located:
     located = op.Located(topic.settings.partitions, [], [])
     for _, partition in select(shard, [topic], request.partition, request.start, request.until):
         cursor = op.Cursor(name, topic.id, partition.number, *span_of(partition, request.start, request.until))
+        cursor.log = shard.state.id
         located.cursors.append(cursor)
         located.ends.append(partition.end)
         if request.start.kind == "time" and (high := partition.start.deleted_high) >= cursor.since:
@@ -75,6 +77,9 @@ def _plan(context: Context, index: int, cursor: op.Cursor) -> Read | None:
     topic = context.shard.state.topics.get(cursor.topic)
     if topic is None or topic.id != cursor.topic_id:
         raise NotFound(f'Topic "{check_name("topic", cursor.topic)}" was deleted while it was being read.')
+    if cursor.log and cursor.log != context.shard.state.id:
+        refuse_if_ahead(context.shard.state, cursor, cursor.log)
+        cursor.log = context.shard.state.id
     if cursor.partition >= topic.settings.partitions:
         raise Invalid(f'Topic "{topic.name}" has no partition {cursor.partition}.')
     partition = context.shard.partition(topic, cursor.partition)
@@ -99,7 +104,7 @@ def _read(monitor: Monitor, reads: list[Read], size: int, wait: bool) -> list[op
             if slices:
                 break
             raise _gone(cursor, partition, damage) from None
-        slices.append(op.Slice(index, batches, span.offset, following))
+        slices.append(op.Slice(index, batches, span.offset, following, cursor.log))
         size -= len(batches) + _COST_OF_A_READ
         if size <= 0:
             break

@@ -36,12 +36,12 @@ def _pack_ids(ids: BitMap64) -> bytes:
     return ids.serialize()
 
 
-def _unpack_ids(_: object, data: bytes) -> BitMap64:
+def unpack_ids(_: object, data: bytes) -> BitMap64:
     return BitMap64.deserialize(data)
 
 
-_encode: Final = msgspec.msgpack.Encoder(enc_hook=_pack_ids).encode
-_decode_entry: Final = msgspec.msgpack.Decoder(Entry, dec_hook=_unpack_ids).decode
+encode: Final = msgspec.msgpack.Encoder(enc_hook=_pack_ids).encode
+decode_entry: Final = msgspec.msgpack.Decoder(Entry, dec_hook=unpack_ids).decode
 
 
 class Shard:
@@ -65,7 +65,7 @@ class Shard:
     def record(self, entry: Entry) -> None:
         """Apply an entry now. The broker lets nobody see its effect until it is durable."""
         entry.apply(self.state)
-        self.store.note(_encode(entry))
+        self.store.note(encode(entry))
         if isinstance(entry, TopicChange):
             self.changed.add(("topic", entry.topic))
         elif isinstance(entry, GroupChange):
@@ -82,13 +82,13 @@ class Shard:
         return [self.store.partition(topic.id, number) for number in range(topic.settings.partitions)]
 
     def restore(self, state: bytes) -> None:
-        self.state = msgspec.msgpack.decode(state, type=State, dec_hook=_unpack_ids)
+        self.state = msgspec.msgpack.decode(state, type=State, dec_hook=unpack_ids)
 
     def redo(self, note: bytes) -> None:
-        _decode_entry(note).apply(self.state)
+        decode_entry(note).apply(self.state)
 
     def capture(self) -> bytes:
-        return _encode(self.state)
+        return encode(self.state)
 
 
 class Wait(Exception):

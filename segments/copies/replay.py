@@ -43,11 +43,11 @@ class Replay:
 
     def _follow(self, name: str, salt: bytes, unread: bytes) -> bytes:
         data, position, done = self._disk.read(name, 0, self._disk.size(name) or 0), SECTOR, SECTOR
-        while position + journal._FRONT <= len(data):
-            front = data[position : position + journal._FRONT]
-            its_salt, sequence, length = journal._FIELDS.unpack_from(front)
-            begins = position + journal._FRONT
-            if its_salt != salt or not journal._intact(front, body := data[begins : begins + length]):
+        while position + journal.FRONT <= len(data):
+            front = data[position : position + journal.FRONT]
+            its_salt, sequence, length = journal.FIELDS.unpack_from(front)
+            begins = position + journal.FRONT
+            if its_salt != salt or not journal.intact(front, body := data[begins : begins + length]):
                 position += SECTOR
                 continue
             if sequence != self.sequence:
@@ -59,9 +59,9 @@ class Replay:
             for entry in msgpack.unpackb(body, use_list=False):
                 self._apply_if_it_fits(entry)
             self.sequence, unread = sequence + 1, b""
-            position = done = position + journal._padded(length)
-        its_salt, sequence, _ = journal._FIELDS.unpack(
-            data[done : done + journal._FIELDS.size].ljust(journal._FIELDS.size, b"\0")
+            position = done = position + journal.padded(length)
+        its_salt, sequence, _ = journal.FIELDS.unpack(
+            data[done : done + journal.FIELDS.size].ljust(journal.FIELDS.size, b"\0")
         )
         if its_salt != salt and (sequence != self.sequence or not any(its_salt)):
             return unread
@@ -77,16 +77,16 @@ class Replay:
 
     def _apply(self, kind: int, *fields: Any) -> None:
         image = self._image
-        if kind == store._APPEND:
+        if kind == store.APPEND:
             self._append(image.partition(*fields[:2]), *fields[2:])
-        elif kind == store._TRIM:
+        elif kind == store.TRIM:
             self._reach(partition := image.partition(*fields[:2]), (start := Start(*fields[2])).offset)
             partition.trim(start)
-        elif kind == store._SWAP:
+        elif kind == store.SWAP:
             new = Segment(self._disk, fields[0], fields[1], Summary(*fields[2]))
             self._reach(partition := image.partition(*fields[:2]), new.last.end)
             partition.swap(new)
-        elif kind == store._DELETE:
+        elif kind == store.DELETE:
             image.partitions = {place: each for place, each in image.partitions.items() if place[0] != fields[0]}
         else:
             self._application.redo(fields[0])

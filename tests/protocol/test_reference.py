@@ -7,7 +7,7 @@ from typing import get_args
 from msgspec import Struct
 from msgspec.structs import fields
 
-from logd.protocol import catalogue, erasure, health, operations, positions, results, tokens
+from logd.protocol import backups, catalogue, erasure, health, operations, positions, results, tokens
 from logd.protocol.errors import CATALOGUE
 from tests.numbered import offsets
 
@@ -43,10 +43,10 @@ def test_every_operation_is_on_the_page_with_its_fields_and_whether_it_may_be_re
 def test_every_type_is_on_the_page_with_its_fields_in_order():
     kinds = {
         name: declared(kind, marks=False)
-        for module in (operations, positions, results, tokens, health, erasure)
+        for module in (operations, positions, results, tokens, health, erasure, backups)
         for name, kind in vars(module).items()
         if isinstance(kind, type) and issubclass(kind, Struct) and not issubclass(kind, operations.Request)
-        if kind not in (Struct, results.Stored)
+        if kind not in (Struct, results.Stored, backups.BackupInfo, backups.Damage)
     }
     assert {name: listed(cells[0].replace("?", "")) for name, cells in table("Types").items()} == kinds
 

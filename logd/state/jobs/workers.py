@@ -12,7 +12,7 @@ from logd.state.groups import add_group
 from logd.state.jobs.queue import Queue
 from logd.state.jobs.queues import employ, queue_of
 from logd.state.jobs.window import Worker
-from logd.state.model import Member
+from logd.state.model import Member, Work
 from logd.state.shard import Context, Wait, logger
 
 _MAX_CAPACITY = 20_000
@@ -34,10 +34,10 @@ def enlist(context: Context, request: op.Enlist) -> str:
         logger.info('%s joined group "%s" as worker %s.', context.client, name, id)
     worker = queue.workers.setdefault(id, Worker(request.concurrency))
     worker.capacity = min(request.capacity, _MAX_CAPACITY)
-    for job in request.held if request.work_id == work.id else ():
+    for job in request.held if request.work_id == _work_id(context, work) else ():
         queue.claim(worker, job)
     shard.changed.add(("group", name))
-    return work.id
+    return _work_id(context, work)
 
 
 def take(context: Context, request: op.Take) -> op.Taken:
@@ -66,7 +66,7 @@ def take(context: Context, request: op.Take) -> op.Taken:
 
 def report(context: Context, request: op.Report) -> None:
     group = context.shard.state.groups.get(request.group)
-    if not (group and group.work and group.work.id == request.work_id):
+    if not (group and group.work and _work_id(context, group.work) == request.work_id):
         return
     queue = queue_of(context, group)
     worker = queue.workers.get(request.member) or Worker()
@@ -81,6 +81,11 @@ def report(context: Context, request: op.Report) -> None:
     ended = len(request.done) + len(request.failed)
     queue.durations.extend((each, ended / len(request.seconds)) for each in request.seconds)
     context.shard.changed.add(("group", group.name))
+
+
+def _work_id(context: Context, work: Work) -> str:
+    """A restored log gives the ids of the jobs that it lost to others, so it must not heed reports of those."""
+    return work.id + context.shard.state.id
 
 
 def _note_if_hosted(queue: Queue, member: str, new: list[int]) -> None:
