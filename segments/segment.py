@@ -31,7 +31,7 @@ class Summary(NamedTuple):
     base: int  # its first offset
     origin: int  # the previous segment's origin and size together
     opened: int  # the arrival of its first batch
-    last: index.Fields
+    last: Sequence[int]
     low: int = LATEST
     high: int = EARLIEST
     generation: int = 0  # how often its records have been rewritten
