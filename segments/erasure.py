@@ -13,7 +13,7 @@ from segments.index import BLOCK
 from segments.partition import Partition
 from segments.record import Record
 from segments.rewrite import Copy, successor
-from segments.segment import FOLDER, Segment
+from segments.segment import Segment
 from segments.stored import Head
 
 _SET_ASIDE = ("torn-frame-", "damaged-")
@@ -136,8 +136,7 @@ class Sieve:
 
 def set_aside(disk: Disk) -> list[str]:
     """The files in which recovery and repair have kept what they could not read. Any key may be in one."""
-    names = [*disk.names("."), *(f"{FOLDER}/{name}" for name in disk.names(FOLDER))]
-    return sorted(name for name in names if name.rpartition("/")[2].startswith(_SET_ASIDE))
+    return sorted(name for name in disk.names(".") if name.startswith(_SET_ASIDE))
 
 
 def remove_set_aside(disk: Disk) -> list[str]:
@@ -145,5 +144,4 @@ def remove_set_aside(disk: Disk) -> list[str]:
     for name in names:
         disk.remove(name)
     disk.sync_folder(".")
-    disk.sync_folder(FOLDER)
     return names

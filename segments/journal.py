@@ -123,9 +123,8 @@ class Journal:
         while data := self._disk.read(name, position, _SEARCH):
             if data != (zeros := bytes(len(data))):
                 self._disk.write_apart(name, position, zeros)
-                self._disk.sync(name)
+            self._disk.sync(name)  # also if it had zeros, which an earlier broker may have left only in the cache
             position += len(data)
-        self._disk.sync(name)  # zeros that an earlier broker wrote may be only in the cache
 
     def _seal(self) -> None:
         turn, body = self._turn, _encode(self._entries)

@@ -7,7 +7,7 @@ from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from logd.client import backups, commands, erasure, formats, health, tokens
-from logd.client.bundle import Headers, Key, OutOfBounds
+from logd.client.bundle import Headers, Key
 from logd.client.core import Core, seconds
 from logd.client.database.connection import Awaits
 from logd.client.database.membership import DatabaseMembership
@@ -23,7 +23,7 @@ from logd.client.reading import Reading
 from logd.client.run import AsyncRecords, Run
 from logd.client.session import Flow, Session
 from logd.client.terms import Priority, When, terms_of
-from logd.protocol.errors import Error
+from logd.protocol.errors import Error, OutOfBounds
 from logd.protocol.results import Stored
 from logd.protocol.units import Duration
 from segments.record import Record

@@ -11,7 +11,7 @@ from librt.time import time as seconds_now
 from mypy_extensions import i64, mypyc_attr
 
 from logd.client.session import Pending
-from logd.protocol.errors import Error, Invalid
+from logd.protocol.errors import Error, Invalid, OutOfBounds
 from logd.protocol.operations import MAX_ID, Append, Part, Placed, Terms
 from logd.protocol.partitioner import partition_of
 from logd.protocol.results import Stored, TopicSettings
@@ -28,10 +28,6 @@ _COST_OF_A_RECORD: Final = 16
 _COST_OF_A_BATCH: Final = 1000
 
 _encode_json: Final = msgspec.json.Encoder().encode
-
-
-class OutOfBounds(Invalid):
-    """A record does not fit the topic's settings, as this client last heard them."""
 
 
 @final

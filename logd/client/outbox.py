@@ -6,11 +6,11 @@ from copy import copy
 from functools import partial
 from typing import Final
 
-from logd.client.bundle import Bundle, Fields, Item, OutOfBounds, Ticket
+from logd.client.bundle import Bundle, Fields, Item, Ticket
 from logd.client.patience import fitting, pause_after
 from logd.client.session import Call, Flow, Pending, Session
 from logd.protocol import operations as op
-from logd.protocol.errors import Error, Invalid, LayoutChanged, Overloaded, Unavailable
+from logd.protocol.errors import Error, Invalid, LayoutChanged, OutOfBounds, Overloaded, Unavailable
 from logd.protocol.names import check_name
 from logd.protocol.results import TopicSettings
 from logd.protocol.units import count_of

@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Self, SupportsIndex
 
-from logd.client.bundle import Headers, Key, OutOfBounds
+from logd.client.bundle import Headers, Key
 from logd.client.core import Core
 from logd.client.drivers.threads import ThreadDriver
 from logd.client.outbox import Outbox
 from logd.client.terms import When, terms_of
+from logd.protocol.errors import OutOfBounds
 
 
 class Producer:

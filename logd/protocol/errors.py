@@ -20,6 +20,10 @@ class Conflict(Error):
     """The request is well formed, but does not fit the broker's present state. Nothing was changed."""
 
 
+class OutOfBounds(Invalid):
+    """A record does not fit the topic's settings, as a client last heard them."""
+
+
 class Denied(Error):
     """A token is missing or revoked, or lacks a right. `over` is "connection", "topic", "group" or "broker"."""
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import logd
+from logd.broker.ports import Ports
 from logd.protocol.addresses import Address
 from logd.server import serve
 from tests.numbered import Follower, numbers
@@ -20,14 +21,14 @@ def test_a_port_in_use_is_named_and_no_data_folder_is_made(tmp_path):
     with socket.create_server(ANY_PORT) as taken:
         address = Address(*taken.getsockname())
         with pytest.raises(logd.Error, match=f"{address} is in use"):
-            serve(tmp_path / "data", address)
+            serve(tmp_path / "data", Ports(address))
     assert not (tmp_path / "data").exists()
 
 
 def test_a_second_broker_on_a_folder_names_the_first_which_carries_on(virtual, client):
     client.append("movements", 0)
     with pytest.raises(logd.Error, match=rf"Another broker \(process {os.getpid()}\)"):
-        serve(virtual.data, ANY_PORT)
+        serve(virtual.data, Ports(ANY_PORT))
     client.append("movements", 1)
     virtual.restart()
     assert sorted(numbers(client.read("movements"))) == [0, 1]
@@ -36,7 +37,7 @@ def test_a_second_broker_on_a_folder_names_the_first_which_carries_on(virtual, c
 def test_a_data_folder_that_is_a_file_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(logd.Error, match=f"Cannot use the data folder {tmp_path}/file"):
-        serve(tmp_path / "file", ANY_PORT)
+        serve(tmp_path / "file", Ports(ANY_PORT))
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT], ids=lambda how: how.name)

@@ -18,6 +18,7 @@ SYNCS = [name for name in vars(Disk) if name.startswith("sync")]
 CHECKS = [
     cuts.test_the_copy_of_a_torn_frame_survives_a_power_cut,
     cuts.test_the_journals_keep_their_format_version_through_a_power_cut,
+    cuts.test_what_an_erasure_has_wiped_or_removed_does_not_come_back,
     *(partial(cuts.crash_everywhere, *trial) for trial in cuts.TRIALS),
 ]
 
@@ -50,11 +51,16 @@ def sites():
 
 
 @cache
-def sound(check):
-    return passes(check, lambda site: True)
+def reached(check):
+    """The syncs that a check comes to."""
+    seen = set()
+    assert passes(check, lambda site: not seen.add(site))
+    return seen
 
 
 if __name__ == "__main__":
     for removed in sites():
-        assert any(not passes(check, removed.__ne__) and sound(check) for check in CHECKS), f"{removed} is not missed"
+        assert any(removed in reached(each) and not passes(each, removed.__ne__) for each in CHECKS), (
+            f"{removed} is not missed"
+        )
         print(removed, "noticed")

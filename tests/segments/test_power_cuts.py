@@ -6,6 +6,7 @@ from functools import partial
 
 import pytest
 
+from segments.erasure import remove_set_aside
 from segments.errors import Unusable
 from segments.simulated import SimulatedDisk, Stopped
 from tests.segments.folder import FRAME, FRONT, HEADER, Folder, copied_aside, flip
@@ -96,6 +97,17 @@ def test_the_copy_of_a_torn_frame_survives_a_power_cut():
             folder.commit()
         flip(disk, "journal-0", FRAME + FRONT)
     assert all(b"torn" in copied_aside(disk.after_power_cut())[HEADER:] for _ in range(20))
+
+
+def test_what_an_erasure_has_wiped_or_removed_does_not_come_back():
+    folder = Folder(SimulatedDisk())
+    folder.add([b"secret"])
+    folder.disk.write("damaged-1", 0, b"secret")
+    folder.save()
+    folder.journal.wipe()
+    remove_set_aside(folder.disk)
+    for disk in (folder.disk.after_power_cut() for _ in range(20)):
+        assert "damaged-1" not in disk.names(".") and b"secret" not in disk.read("journal-0", 0, 2 * FRAME)
 
 
 def test_the_journals_keep_their_format_version_through_a_power_cut():

@@ -74,4 +74,4 @@ def test_a_run_that_does_not_use_the_fixture_loads_no_broker(tmp_path):
             assert "logd.testing" in sys.modules
             assert not {"trio", "logd.server", "logd.embedded", "logd.testing.twice"} & sys.modules.keys()
     """
-    run_pytest(tmp_path, tests, "-p", "no:trio")
+    run_pytest(tmp_path, tests, "-p", "no:trio", "-p", "no:anyio")
