@@ -14,7 +14,7 @@ from segments.partition import Partition
 from segments.record import Record
 from segments.rewrite import Copy, successor
 from segments.segment import Segment
-from segments.stored import Head
+from segments.stored import FILLER, Head
 
 _SET_ASIDE = ("torn-frame-", "damaged-")
 _SEARCHES = 8  # for more keys than this, unpacking a batch is quicker than searching its bytes for each
@@ -27,7 +27,7 @@ class _Hole(NamedTuple):
     """Bytes that are in no intact batch."""
 
     end: int  # the offset after them
-    filler: bytes | None  # the byte that all of them are, if there is one
+    filled: bool  # by a repair, so that they hide nothing
 
 
 class Sieve:
@@ -44,12 +44,12 @@ class Sieve:
     def search(self, segment: Segment, found: Callable[[int], object]) -> bool:
         """Pass each one's offset to `found`, even before the start. Returns whether the segment must be copied.
 
-        That is so too if it has unreadable bytes that no reader needs. Other damage is raised, unless it is blank.
+        That is so too if it has unreadable bytes that no reader needs. Other damage is raised, unless repaired.
         """
         dirty = (self.partition.disk.size(segment.file.name) or 0) > SIZE + segment.file.size
         for part in self._parts(segment):
             if isinstance(part, _Hole):
-                dirty = dirty or part.filler is None
+                dirty = dirty or not part.filled
                 continue
             for record in self._suspects(part[1]):
                 if self._catches(record):
@@ -71,7 +71,7 @@ class Sieve:
                         erased.append(offset)
                         found(offset)
                 elif part.end > new.base:
-                    new.append_hole((part.filler or b"\0") * _HOLE, part.end, segment.low, segment.high)
+                    new.append_hole(FILLER * _HOLE, part.end, segment.low, segment.high)
             copy.finish(segment.last.end, segment.last.arrival)
         except BaseException:
             new.remove()
@@ -122,16 +122,15 @@ class Sieve:
             yield self._hole(segment, offset, last.end, range(position, last.position, BLOCK))
 
     def _hole(self, segment: Segment, first: int, end: int, positions: range) -> _Hole:
-        """One byte repeated, as a repair leaves, hides nothing."""
-        filler = segment.file.read(positions.start, 1)
+        """Blank bytes are damage too: the file may be missing, and a backup would keep its copy under that name."""
         for position in positions:
             self._pause()
             piece = segment.file.read(position, min(BLOCK, positions.stop - position))
-            if piece.count(filler) < len(piece):
+            if piece.count(FILLER) < len(piece):
                 if end > (first := max(first, self.partition.start.offset)):
                     raise Damaged(first, end)
-                return _Hole(end, None)
-        return _Hole(end, filler)
+                return _Hole(end, False)
+        return _Hole(end, True)
 
 
 def set_aside(disk: Disk) -> list[str]:

@@ -28,10 +28,11 @@ class InUse(Unusable):
 class Damaged(Error):
     """The records from offset `first` up to `end` cannot be read: they fail their checksum, or are gone."""
 
-    def __init__(self, first: int, end: int) -> None:
+    def __init__(self, first: int, end: int, repaired: bool = False) -> None:
         super().__init__(f"Offsets {first} to {end - 1} are damaged.")
         self.first = first
         self.end = end
+        self.repaired = repaired  # whether a repair has already reported them as lost
 
 
 def unusable(folder: object, error: OSError) -> Unusable:

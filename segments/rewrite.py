@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from typing import Final
 
 from segments.batch import Builder, Checked, codec_of, unpack
-from segments.errors import Damaged
 from segments.index import BLOCK
 from segments.partition import Partition
 from segments.record import Record
@@ -37,14 +36,14 @@ class Scanner:
         for head, batch in segment.batches(position):
             self._pause()
             if head.first > offset:
-                damage = Damaged(offset, head.first)
+                damage = segment.damage(offset, head.first, position)
             records = [each for each in unpack(batch) if each.offset >= offset] if head.end > offset else []
             for at in range(0, len(records), _AT_ONCE):
                 yield head, codec_of(batch), records[at : at + _AT_ONCE]
                 self._pause()
-            offset = max(offset, head.end)
+            offset, position = max(offset, head.end), head.position + head.size
         if offset < end:
-            damage = Damaged(offset, end)
+            damage = segment.damage(offset, end, position)
         if damage and damage.end > self.partition.start.offset:  # or else retention has taken it meanwhile
             raise damage
 

@@ -154,12 +154,16 @@ class Segment:
                 at = marker - stored.MARKER_AT if marker >= 0 else asked - stored.PREFIX
             position += at
 
+    def damage(self, first: int, end: int, position: int) -> Damaged:
+        """Of the offsets whose bytes begin at `position`."""
+        return Damaged(first, end, self.file.read(position, stored.PREFIX) == stored.FILLER * stored.PREFIX)
+
     def _step_over_damage(self, position: int, offset: int, last: Block, wait: bool) -> int:
         if not wait:
             raise BlockingIOError
         head = next(self.heads(position), None)
         if head is None:
-            raise Damaged(offset, last.end)
+            raise self.damage(offset, last.end, position)
         if head.first > offset:
-            raise Damaged(offset, head.first)
+            raise self.damage(offset, head.first, position)
         return head.position

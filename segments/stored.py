@@ -10,6 +10,7 @@ from segments.batch import COUNT_AT, HEADER, LAST_DELTA_AT, LENGTH_AT, LENGTH_EN
 from segments.span import LATEST, Span
 
 MARKER: Final = b"\xb7LGD"  # lets a reader find the next batch after damage
+FILLER: Final = b"\xda"  # in place of damage that has been reported. Failing disks give zeros, ones or old data
 MARKER_AT: Final = 4
 _MARKER_NUMBER: Final = 0xB74C4744
 _ARRIVAL_AT: Final = 8

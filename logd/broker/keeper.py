@@ -36,7 +36,9 @@ class Keeper:
             self._due.set()
 
     async def run(self) -> None:
-        journal = self._store.journal
+        """A change of tokens goes into the snapshots at once, so that no damage to the journal can undo it."""
+        journal, state = self._store.journal, self._shard.state
+        tokens = set(state.tokens)
         while True:
             used = journal.used
             with trio.move_on_after(IDLE_SECONDS):
@@ -44,7 +46,9 @@ class Keeper:
             self._due = trio.Event()
             if journal.used == used and journal.ends_with_data:
                 journal.pad()
-            await self.catch_up()
+            if changed := state.tokens.keys() != tokens:
+                tokens = set(state.tokens)
+            await self.catch_up(checkpoint=changed)
 
     async def catch_up(self, checkpoint: bool = False) -> None:
         """Do what is owed. Work that a full disk or a cancellation interrupts stays owed."""

@@ -31,7 +31,7 @@ def _load_config(context: click.Context, config: click.Parameter, path: Path | N
         if key not in known:
             hint = did_you_mean(key, known) or f" The keys are: {', '.join(known)}."
             raise click.BadParameter(f"{path} has the unknown key {key!r}.{hint}")
-        if not isinstance(value, str) and not (isinstance(value, bool) and known[key].type is click.BOOL):
+        if not isinstance(value, str) and not (isinstance(value, bool) and getattr(known[key], "is_flag", False)):
             raise click.BadParameter(f"In {path}, {key} must be text in quotes, not {value!r:.80}.")
         if isinstance(known[key].type, click.Path):
             settings[key] = path.parent / os.path.expanduser(str(value))

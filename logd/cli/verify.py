@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 _CHANGES_LOST = (
     "The lost part of the journal may also have held commits, jobs' outcomes, settings, tokens and appends that left "
-    "no trace. Some records and jobs may come again. Check the settings, and that revoked tokens are still gone."
+    "no trace. Some records and jobs may come again. Check the settings. Before you start the broker, check with "
+    "logd token list --url file:DIR that its tokens are there and revoked ones are not: with none, it lets anyone in."
 )
 
 

@@ -42,7 +42,7 @@ class Standing(NamedTuple):
             return "falling behind"
         if pressure.drain_seconds:
             return "catching up"
-        return "keeping up" if pressure.service_rate else "waiting"
+        return "keeping up" if pressure.service_rate and self.members else "waiting"
 
     @property
     def verdict(self) -> str:

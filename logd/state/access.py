@@ -54,7 +54,8 @@ def permit(state: State, token: TokenInfo, request: Request[Any]) -> None:
     for each in topics:
         require(token, request.right, "topic", each)
     if name is None and not topics and not (token.has(request.right) and (request.lists or token.unrestricted)):
-        raise Denied(f'Token "{token.name}" needs the right "{request.right}" on all topics and groups.', "broker")
+        where = "" if request.lists else " on all topics and groups"
+        raise Denied(f'Token "{token.name}" needs the right "{request.right}"{where}.', "broker")
 
 
 def require(token: TokenInfo | None, right: Right | None, kind: Literal["topic", "group"], name: str) -> None:

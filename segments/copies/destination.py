@@ -3,9 +3,10 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from segments import stored
+from segments import journal, stored
 from segments.copies import manifest
 from segments.copies.image import Flaw, Image
 from segments.copies.manifest import BYSTANDERS, SET_ASIDE, Manifest
@@ -57,7 +58,11 @@ class Destination:
         self.image = Image(disk, self.earlier.partitions)
         self._seams = dict(self.earlier.seams)
         self._held = {each.file.name: each for _, each in self.image.segments() if self._is_whole(each)}
-        self._flaws: list[Flaw] = []
+        self._flaws = [
+            Flaw(file, what, settled, tuple(place), first, end)
+            for file, what, settled, place, first, end in self.earlier.flaws
+            if file in self._held
+        ]
 
     def prepare(self) -> None:
         """Claim the folder, and drop what an interrupted backup left. Its manifest may not have been synced."""
@@ -87,18 +92,21 @@ class Destination:
             self._held[name], self._seams[name] = segment, transfer.seam
 
     def publish(self, partitions: Sequence[Any], state: bytes, label: bytes) -> list[Flaw]:
-        """Make this the backup, and remove what only the earlier one had. Returns the damage that was met."""
+        """Make this the backup, and remove what only the earlier one had. Returns the damage that it lacks records by."""
         image = Image(self.disk, partitions)
         files = image.files()
         self.disk.sync_folder(FOLDER)
         seams = {name: seam for name, seam in self._seams.items() if name in files}
-        manifest.publish(self.disk, Manifest(self.earlier.serial + 1, partitions, state, label, seams))
+        starts = {place: partition.start.offset for place, partition in image.partitions.items()}
+        kept = (each for each in self._flaws if each.file in files and not each.settled)
+        flaws = [each for each in kept if each.place and max(each.first, starts[each.place]) < each.end]
+        manifest.publish(self.disk, Manifest(self.earlier.serial + 1, partitions, state, label, seams, flaws))
         self._sweep(image)
         for name in self.disk.names("."):
             if name.startswith(SET_ASIDE):
                 self.disk.remove(name)
         self.disk.sync_folder(".")
-        return [each for each in self._flaws if each.file in files and not each.settled and each.first < each.end]
+        return flaws
 
     def _is_whole(self, segment: Segment) -> bool:
         name = segment.file.name
@@ -111,6 +119,9 @@ class Destination:
         self.disk.sync_folder(FOLDER)
 
     def _refuse_strangers(self) -> None:
+        for parent in Path(self.disk.root).resolve().parents:
+            if (parent / journal.FILES[0]).is_file():
+                raise Unusable(f"{self.disk.root} is within the data folder {parent}. Name a folder outside it.")
         names = set(self.disk.names(".")) - {LOCK, _DRAFT, *BYSTANDERS}
         if names.intersection(manifest.COPIES):
             names = {each for each in names - {FOLDER, *manifest.COPIES} if not each.startswith(SET_ASIDE)}

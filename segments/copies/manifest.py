@@ -19,6 +19,7 @@ class Manifest(NamedTuple):
     state: bytes  # the application's own
     label: bytes  # by which the application knows whose backup it is, and of when
     seams: dict[str, int]  # the position of each file's last intact batch. A file that has none is copied again
+    flaws: Sequence[Any] = ()  # the damage that the files had when they were copied
 
 
 def publish(disk: Disk, manifest: Manifest) -> None:

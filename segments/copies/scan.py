@@ -10,11 +10,10 @@ from segments.header import SIZE, header
 from segments.partition import Partition
 from segments.segment import Segment
 from segments.span import Span
-from segments.stored import Found, Head
+from segments.stored import FILLER, Found, Head
 from segments.tailed import TailedFile
 
 PIECE = 512 * 1024
-FILLER = b"\xda"  # takes the place of damage that has been reported. Disks that fail give zeros, ones or old data
 
 Advance = Callable[[int], object]  # is told of each number of bytes that is done
 

@@ -45,6 +45,11 @@ def test_revoking_ends_a_waiting_consumer_and_frees_its_partitions(virtual, owne
     assert owner.group("g").members == []
 
 
+def test_tokens_are_soon_in_the_snapshots_so_that_a_damaged_journal_cannot_open_the_broker(virtual, owner):
+    virtual.run_for(1)
+    assert [b"operator" in each.read_bytes() for each in virtual.data.glob("snapshot-?")] == [True, True]
+
+
 def test_revoking_the_last_token_leaves_the_broker_closed(virtual, owner):
     owner.revoke_token("operator")
     with pytest.raises(logd.Denied):

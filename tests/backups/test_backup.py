@@ -136,7 +136,8 @@ def test_damage_on_the_brokers_disk_is_reported_and_the_rest_is_backed_up(client
     fill(client, 0, 3)
     virtual.restart("stop")
     flip(virtual.data, "partitions/*.log", b"<1>")
-    assert lost(objects("backup", "backup", code=1)[0]) == [("t", 1, 2)]
+    for _ in range(2):  # for as long as the backup lacks them
+        assert lost(objects("backup", "backup", code=1)[0]) == [("t", 1, 2)]
     with restored() as log:
         assert numbers(log, start=2) == [2]
         with pytest.raises(logd.RecordsGone, match="offsets 1 to 1"):
@@ -154,6 +155,12 @@ def test_a_damaged_backup_is_not_restored_until_repaired_and_the_next_backup_hea
     assert not verify("backup")["damage"] and not list(Path("backup").glob("damaged-*"))
     with restored() as log:
         assert numbers(log) == [0, 1, 2]
+
+
+def test_a_backup_within_a_data_folder_is_refused(client, virtual):
+    with pytest.raises(logd.Error, match="within the data folder"):
+        client.backup(virtual.data / "backups" / "nightly")
+    assert not (virtual.data / "backups").exists()
 
 
 def test_restore_overwrites_nothing_and_wants_a_backup(client, virtual):

@@ -16,7 +16,7 @@ def test_an_option_wins_over_a_variable_and_that_over_the_file(start, tmp_path, 
         return re.fullmatch(r"\S+Z INFO +Listening on logd://127.0.0.1:\d+ .* in (.*)\.\n", line)[1]
 
     (tmp_path / "etc").mkdir()
-    (tmp_path / "etc/logd.toml").write_bytes(b'\xef\xbb\xbfdata = "from-file"\r\n')
+    (tmp_path / "etc/logd.toml").write_bytes(b'\xef\xbb\xbfdata = "from-file"\r\ntrusted_network = true')
     monkeypatch.setenv("LOGD_CONFIG", "etc/logd.toml")
     assert folder_of().endswith("etc/from-file")
     monkeypatch.setenv("LOGD_DATA", "from-variable")

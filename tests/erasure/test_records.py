@@ -101,6 +101,15 @@ def test_damage_refuses_the_erasure_and_changes_nothing(virtual, client):
     assert list(segments(virtual).values()) == [path]
 
 
+def test_a_missing_segment_refuses_it_too(virtual, client):
+    client.append("t", 1, key=ANA)
+    virtual.restart("stop")
+    [path] = segments(virtual).values()
+    path.unlink()
+    with pytest.raises(logd.Conflict, match="verify --repair"):
+        client.erase("t", ANA)
+
+
 @pytest.mark.parametrize("lost", [0, 1, 2])
 def test_damage_that_a_repair_has_filled_is_no_obstacle_and_is_still_reported(virtual, client, lost):
     client.create_topic("t", partitions=1)
@@ -120,6 +129,7 @@ def test_damage_that_a_repair_has_filled_is_no_obstacle_and_is_still_reported(vi
     with pytest.raises(logd.RecordsGone) as gone:
         list(client.read("t"))
     assert (gone.value.first, gone.value.end, gone.value.cause) == (lost, lost + 1, "damage")
+    assert client.status().healthy
     for offset, key in (keys.index("ben"), b"ben"), (3, b"dev"):
         assert [record.key for record in client.read("t", start=offset, until=offset + 1)] == [key]
 

@@ -56,7 +56,7 @@ class Monitor:
 
     def met(self, partition: Partition, damage: Damaged) -> None:
         """A reader has found records missing. Any thread may say so."""
-        if damage.first >= partition.start.offset:
+        if not damage.repaired and damage.first >= partition.start.offset:
             places = self._damage.setdefault(partition.topic, {})
             if len(places) < _MOST_DAMAGE:
                 places[partition, damage.end] = min(damage.first, places.get((partition, damage.end), damage.first))
