@@ -92,7 +92,7 @@ class Destination:
             self._held[name], self._seams[name] = segment, transfer.seam
 
     def publish(self, partitions: Sequence[Any], state: bytes, label: bytes) -> list[Flaw]:
-        """Make this the backup, and remove what only the earlier one had. Returns the damage that it lacks records by."""
+        """Make this the backup, and remove what only the earlier one had. Returns its flaws."""
         image = Image(self.disk, partitions)
         files = image.files()
         self.disk.sync_folder(FOLDER)
