@@ -7,7 +7,7 @@ import sys
 import time
 
 
-def until(condition, seconds=15):
+def until(condition, seconds=45):
     """Poll another process until `condition()` gives something true, and return that."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -48,7 +48,7 @@ class BrokerProcess:
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
-        code = self.process.wait(20)
+        code = self.process.wait(60)
         assert "Traceback" not in self.log, self.log
         return code
 

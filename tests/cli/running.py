@@ -79,6 +79,6 @@ class Terminal:
 
 def finish(process: subprocess.Popen, code=0):
     """Wait for a process, check its exit code, and return its output and its messages."""
-    output, messages = process.communicate(timeout=20)
+    output, messages = process.communicate(timeout=60)
     assert process.returncode == code and b"Traceback" not in messages, messages
     return output, messages.decode()

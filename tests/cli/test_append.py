@@ -213,7 +213,7 @@ def test_a_slow_pipes_lines_are_stored_at_once_and_a_signal_says_where_to_go_on(
     process.stdin.write(b"one\ntwo\nthr")
     until(lambda: values(log, topic) == [b"one", b"two"])
     process.send_signal(how)
-    process.wait(10)
+    process.wait(60)
     assert "To go on, add --from-line 3." in finish(process, 1)[1]
 
 

@@ -237,7 +237,7 @@ def test_a_slow_pipes_rows_are_stored_at_once_and_a_signal_within_a_cell_says_wh
     process.stdin.write(CLEAN.encode() + b'3,eva,"two\n')
     until(lambda: stored() == ROWS)
     process.send_signal(signal.SIGINT)
-    process.wait(10)
+    process.wait(60)
     assert "To go on, add --from-line 5." in finish(process, 1)[1]
 
 

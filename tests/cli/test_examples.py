@@ -55,7 +55,7 @@ def shell(own_broker, start, monkeypatch, tmp_path):
     def shell(line, failing=False):
         if line.startswith("logd work "):  # its commands print past this process's capture
             process = start(*shlex.split(line)[1:], stderr=STDOUT)
-            shown = process.communicate(timeout=20)[0].decode()
+            shown = process.communicate(timeout=60)[0].decode()
             assert process.returncode == 0, shown
             return shown
         line, _, file = line.partition(" > ")

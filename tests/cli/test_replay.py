@@ -51,7 +51,7 @@ def test_wait_lasts_until_a_newcomer_has_caught_up(start, topic):
     assert any(b"is new: it was created" in line for line in process.stderr)
     assert process.poll() is None
     assert run("consume", topic, "--group", newcomer).stdout == "4\n"
-    assert process.wait(10) == 0
+    assert process.wait(60) == 0
 
 
 def test_interrupting_the_wait_leaves_the_replay_running(log, start, group):

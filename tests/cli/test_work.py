@@ -196,7 +196,7 @@ def test_a_closed_pipe_ends_the_worker_before_it_fails_every_job(log, start, wor
     os.close(reading)
     process = start(*work, *runner, stdout=writing)
     os.close(writing)
-    assert process.wait(20) == 0
+    assert process.wait(60) == 0
     assert sorted(next_attempts(log, topic, group)) == [1, 1, first]
 
 

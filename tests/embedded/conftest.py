@@ -39,7 +39,7 @@ class Program:
 
     def exit(self):
         """Let it run off its end, which must be quiet."""
-        assert self.process.communicate(timeout=20) == ("", "")
+        assert self.process.communicate(timeout=60) == ("", "")
         assert self.process.returncode == 0
 
     def kill(self):

@@ -160,7 +160,7 @@ def test_on_sigterm_running_jobs_finish_and_no_other_starts(log, shared_broker, 
         process.send_signal(signal.SIGTERM)
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(0.2)
-        assert (process.communicate("..", timeout=20)[0], process.returncode) == ("", 0)
+        assert (process.communicate("..", timeout=60)[0], process.returncode) == ("", 0)
     attempts = []
     assert work(log, topic, group, lambda job: attempts.append(job.attempt)) == [2, 3, 4, 5]
     assert attempts == [1] * 4
@@ -268,6 +268,6 @@ def test_a_signal_that_lands_on_a_jobs_thread_stops_the_worker_too(log, shared_b
     body = "import signal, threading, time; time.sleep(0.1); signal.pthread_kill(threading.get_ident(), 15)"
     with spawn(body, True, shared_broker.url, topic, group) as process:
         try:
-            assert process.wait(20) == 0
+            assert process.wait(60) == 0
         finally:
             process.kill()

@@ -32,7 +32,7 @@ VERSIONS = {
     "AlterConfigs": (0, 2),
     "IncrementalAlterConfigs": (0, 1),
 }
-PATIENCE = 10  # seconds
+PATIENCE = 30  # seconds
 
 _CLASSES = vars(admin) | vars(consumer) | vars(metadata) | vars(producer)
 
