@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from segments.batch import HEADER, MAX_BATCH, codec_of, unpack
 from segments.compression import decompress
+from segments.copies.manifest import SET_ASIDE
 from segments.disk import Disk
 from segments.errors import Damaged
 from segments.header import SIZE
@@ -16,7 +17,7 @@ from segments.rewrite import Copy, successor
 from segments.segment import Segment
 from segments.stored import FILLER, Head
 
-_SET_ASIDE = ("torn-frame-", "damaged-")
+_SET_ASIDE = ("torn-frame-", SET_ASIDE)
 _SEARCHES = 8  # for more keys than this, unpacking a batch is quicker than searching its bytes for each
 _AT_ONCE = 256  # records between two pauses
 _NOTED = 1024  # the erased offsets that the snapshot keeps of a segment

@@ -3,7 +3,6 @@
 import secrets
 from datetime import tzinfo
 
-import trio
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -97,8 +96,6 @@ def _headers(pairs: list[str]) -> Headers | None:
 async def _store(request: Request, bundle: Bundle) -> list[Stored]:
     if not bundle.count:
         return []
-    while request.app.state.broker.keeper.behind:
-        await trio.sleep(0.005)
     operation = bundle.request(None, {})
     operation.whole = True
     try:

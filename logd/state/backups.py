@@ -27,12 +27,7 @@ def copy(context: Context, request: op.Copy) -> bytes | None:
     name = request.base, request.generation
     if (file := next((each.file for each in segments if (each.base, each.generation) == name), None)) is None:
         return None
-    if not context.readings:
-        try:
-            return _read(file, request, wait=False)
-        except BlockingIOError:
-            pass
-    return context.slowly("copy", partial(_read, file, request, wait=True))
+    return context.promptly("copy", partial(_read, file, request))
 
 
 def _read(file: TailedFile, request: op.Copy, wait: bool) -> bytes | None:

@@ -133,8 +133,8 @@ def describe(context: Context, group: Group, may_read: bool = False) -> GroupInf
         for topic, each in sorted(group.progress.items())
         for partition, progress in zip(shard.partitions(shard.state.topics[topic]), each, strict=True)
     ]
-    if group.work:
-        partitions = queues.describe_progress(shard, group.work)
+    if work := group.work:
+        partitions = [queues.describe_progress(work, each) for each in shard.partitions(shard.state.topics[work.topic])]
     return GroupInfo(
         group.name,
         group.topics,

@@ -48,12 +48,7 @@ def fetch(context: Context, request: op.Fetch) -> list[op.Slice]:
     if not reads and context.patient:
         raise Wait(("topic", cursor.topic) for cursor in request.cursors)
     size = max(1, min(request.size, _BRIEF_FETCH if context.shard.hurried(context.now) else MAX_FETCH))
-    if not context.readings:
-        try:
-            return _read(context.shard.monitor, reads, size, wait=False)
-        except BlockingIOError:
-            pass
-    return context.slowly("fetch", partial(_read, context.shard.monitor, reads, size, wait=True))
+    return context.promptly("fetch", partial(_read, context.shard.monitor, reads, size))
 
 
 def watch(context: Context, request: internal.Watch) -> None:

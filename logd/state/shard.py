@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Hashable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 import msgspec
@@ -122,6 +123,15 @@ class Context:
 
     def sees_topic(self, topic: Topic) -> bool:
         return self.token is None or self.token.covers("topic", topic.name)
+
+    def promptly(self, key: Hashable, reading: Callable[[bool], T]) -> T:
+        """From the page cache if that has it, or else `slowly`. The reading is told whether it may wait."""
+        if key not in self.readings:
+            try:
+                return reading(False)
+            except BlockingIOError:
+                pass
+        return self.slowly(key, partial(reading, True))
 
     def slowly(self, key: Hashable, reading: Callable[[], T]) -> T:
         """The result of something that waits for the disk. The first time, this ends the run of the handler."""

@@ -8,8 +8,8 @@ from logd.protocol.errors import NotFound
 from logd.protocol.filters import matcher
 from logd.protocol.standings import DescribeStrips, Fate, Mark, Strip, Strips, Trace
 from logd.state.jobs.dead import set_aside
-from logd.state.jobs.ids import DEAD, OFFSETS, count_in, first_offset, id_of
-from logd.state.jobs.queues import first_unfinished
+from logd.state.jobs.ids import OFFSETS, first_offset, id_of
+from logd.state.jobs.queues import describe_progress, first_unfinished
 from logd.state.model import Group
 from logd.state.shard import Context
 from segments.batch import unpack
@@ -63,12 +63,11 @@ def _offsets(group: Group, topic: str, partitions: list[Partition]) -> list[int]
 
 def _mark(group: Group, topic: str, partition: Partition) -> Mark:
     if work := group.work:
-        source, replay = id_of(partition.number, 0), None
-        if replaying := count_in(work.replaying, source):
+        described, source, replay = describe_progress(work, partition), id_of(partition.number, 0), None
+        if described.replaying:
             last = work.replaying[work.replaying.rank(source + OFFSETS - 1) - 1]
             replay = first_offset(work.replaying, source), last - source + 1
-        lag = count_in(work.unfinished, source) + count_in(work.unfinished, DEAD + source) - replaying
-        return Mark(first_unfinished(work, partition), lag, replay)
+        return Mark(described.offset, described.lag, replay)
     progress = group.progress[topic][partition.number]
     window, lag = progress.next_window, partition.count_from(max(progress.offset, partition.start.offset))
     return Mark(progress.offset, lag, (window.offset, window.until) if window else None)

@@ -90,7 +90,7 @@ def delete_topic(context: Context, request: op.DeleteTopic) -> None:
 
 def describe_topics(context: Context, request: op.DescribeTopics) -> list[TopicInfo]:
     state = context.shard.state
-    visible = (name for name in state.topics if not context.token or context.token.covers("topic", name))
+    visible = (name for name, topic in state.topics.items() if context.sees_topic(topic))
     names = sorted(visible) if request.topic is None else [request.topic]
     return [_describe(context, state.topic(name)) for name in names]
 

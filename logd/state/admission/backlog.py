@@ -1,10 +1,9 @@
 """What a group has yet to do. None of this is durable: it is made from the state and the log."""
 
 import heapq
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from pyroaring import BitMap64
 
@@ -18,7 +17,6 @@ from segments.partition import Partition
 from segments.span import LATEST, Span
 from segments.stored import PRIORITIES, Head
 
-T = TypeVar("T")
 Batches = tuple[list[tuple[Head, bytes]], int]  # and the offset that they reach
 
 _EFFORT = 4000  # about the records that one call sifts
@@ -128,7 +126,7 @@ class StreamBacklog:
             elif head.arrival < known:
                 known = head.arrival
         read = partial(self._earliest, self._partitions[topic], heapq.nsmallest(most, unread), known)
-        return _promptly(context, ("oldest", self, topic), read)
+        return context.promptly(("oldest", self, topic), read)
 
     def gone(self) -> int:
         return sum(
@@ -178,7 +176,7 @@ class StreamBacklog:
 
     def _next_batches(self, context: Context, partition: Partition, first: int) -> Batches:
         read = partial(self._stored, partition, Span(first, partition.end), _READ)
-        return _promptly(context, ("backlog", partition, first), read)
+        return context.promptly(("backlog", partition, first), read)
 
     def _stored(self, partition: Partition, span: Span, budget: int, wait: bool) -> Batches:
         try:
@@ -200,11 +198,3 @@ class _Sieve:
             self.passed += self.ours.range_cardinality(0, offset)
             self.ours.remove_range(0, offset)
             self.offset, self.reached = offset, max(self.reached, offset)
-
-
-def _promptly(context: Context, key: Hashable, read: Callable[[bool], T]) -> T:
-    """Read from the page cache if that will do, and else in a thread."""
-    if key not in context.readings:
-        with suppress(BlockingIOError):
-            return read(False)
-    return context.slowly(key, partial(read, True))

@@ -38,11 +38,7 @@ class Ledger:
         """The next batches between two ids, and the id reached. What damage took becomes a dead letter."""
         base = first - offset_of(first)
         read = partial(_read, self.source(first), first - base, end - base, position)
-        key = "jobs", first, position
-        try:
-            found = read(False) if key not in context.readings else context.readings[key]
-        except BlockingIOError:
-            found = context.slowly(key, partial(read, True))
+        found = context.promptly(("jobs", first, position), read)
         if isinstance(found, Damaged):
             self.shard.monitor.met(self.source(first), found)
             self._mourn(context.now, first, min(base + found.end, end))

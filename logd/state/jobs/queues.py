@@ -65,15 +65,12 @@ def first_unfinished(work: Work, partition: Partition) -> int:
     return min(first_offset(work.unfinished, id_of(partition.number, 0)), partition.end)
 
 
-def describe_progress(shard: Shard, work: Work) -> list[ProgressInfo]:
-    described = []
-    for partition in shard.partitions(shard.state.topics[work.topic]):
-        source = id_of(partition.number, 0)
-        offset = first_unfinished(work, partition)
-        replaying = count_in(work.replaying, source)
-        lag = count_in(work.unfinished, source) + count_in(work.unfinished, DEAD + source) - replaying
-        described.append(ProgressInfo(work.topic, partition.number, offset, partition.end, lag, 0, replaying, None))
-    return described
+def describe_progress(work: Work, partition: Partition) -> ProgressInfo:
+    source = id_of(partition.number, 0)
+    replaying = count_in(work.replaying, source)
+    lag = count_in(work.unfinished, source) + count_in(work.unfinished, DEAD + source) - replaying
+    offset = first_unfinished(work, partition)
+    return ProgressInfo(work.topic, partition.number, offset, partition.end, lag, 0, replaying, None)
 
 
 def describe_jobs(queue: Queue, now: int) -> JobsInfo:
