@@ -18,6 +18,7 @@ RESERVE = "reserve"
 SECTOR = 4096
 
 _DIRECT_WRITE = 2 * 1024 * 1024
+_ONE_READ = 2**30  # Linux cuts a read short at 2 GiB
 
 
 def is_full(error: OSError) -> bool:
@@ -54,7 +55,7 @@ class Disk:
         self._program = program
         self._locked_by: int | None = None
         self._kept: dict[str, int] = {}
-        self._aligned = memoryview(mmap.mmap(-1, _DIRECT_WRITE))
+        self._aligned = memoryview(mmap.mmap(-1, _DIRECT_WRITE))  # shared, or a fork could spoil a direct write
 
     def path(self, name: str) -> str:
         return f"{self.root}/{name}"
@@ -100,7 +101,7 @@ class Disk:
         except FileNotFoundError:
             return b""
         try:
-            return os.pread(file, size, position) if wait else _read_cached(file, position, size)
+            return _read_all(file, position, size) if wait else _read_cached(file, position, size)
         finally:
             os.close(file)
 
@@ -218,6 +219,12 @@ def _write_all(file: int, position: int, data: memoryview) -> None:
     done = os.pwrite(file, data, position)
     while done < len(data):
         done += os.pwrite(file, data[done:], position + done)
+
+
+def _read_all(file: int, position: int, size: int) -> bytes:
+    if size > _ONE_READ:
+        return b"".join(os.pread(file, min(size - at, _ONE_READ), position + at) for at in range(0, size, _ONE_READ))
+    return os.pread(file, size, position)
 
 
 def _read_cached(file: int, position: int, size: int) -> bytes:

@@ -14,8 +14,12 @@ from logd.protocol.errors import Error, Invalid, LayoutChanged, OutOfSequence, O
 from segments.batch import HEADER, LENGTH_AT, LENGTH_END, PRODUCER_AT
 from segments.errors import TooLarge
 
+_Stamp = tuple[int, int, int]
+
 _PRODUCER = Struct(">qhi")  # its id, its epoch and the batch's sequence
 _MEANINGS: Meanings = {Invalid: Code.INVALID_RECORD, LayoutChanged: Code.UNKNOWN_TOPIC_OR_PARTITION}
+_RETRIED = Code.NOT_ENOUGH_REPLICAS, Code.UNKNOWN_TOPIC_OR_PARTITION, Code.REQUEST_TIMED_OUT, Code.CORRUPT_MESSAGE
+_MOST_HELD_BACK = 50_000
 _LONGEST_HOLD = 2.0  # the client's other requests wait behind this one, and their time is running too
 _LONGEST_REQUEST = 30.0
 _AFTER_A_REFUSAL = 0.02
@@ -27,15 +31,18 @@ def produce(caller: Caller, request: Message) -> Steps[Reply | None]:
     for topic in request.topic_data:
         partitions = []
         for part in topic.partition_data:
+            batch = part.records or b""
             try:
                 if request.acks not in (-1, 0, 1):
                     raise Refusal(Code.INVALID_REQUIRED_ACKS, "acks must be 0, 1 or all.")
                 if trio.current_time() > began + _LONGEST_REQUEST:
                     raise Refusal(Code.REQUEST_TIMED_OUT, "The request's other batches took too long.")
-                reply = yield from _append(caller, topic.name, part.index, part.records or b"", began + patience)
+                reply = yield from _append(caller, topic.name, part.index, batch, began + patience)
             except Error as error:
                 throttle = max(throttle, error.retry_after) if isinstance(error, Overloaded) else throttle
                 reply = {"base_offset": -1, **explained(error, _MEANINGS)}
+                if reply["error_code"] in _RETRIED and len(batch) >= HEADER:
+                    _hold_back(caller, (topic.name[:256], part.index), _PRODUCER.unpack_from(batch, PRODUCER_AT))
             partitions.append({"index": part.index, **reply})
         responses.append({"name": topic.name, "partition_responses": partitions})
     if throttle:
@@ -80,15 +87,24 @@ def _append(caller: Caller, name: str, number: int, batch: bytes, hold_until: fl
             return {"base_offset": placed.offset, "log_start_offset": partition.start.offset}
         except Overloaded as refusal:
             if not refusal.wait or (left := hold_until - trio.current_time()) <= 0:
-                caller.held_back[name, number] = stamp
                 raise
             yield from pause(min(refusal.retry_after, left, 0.1))
 
 
-def _keep_order(caller: Caller, place: tuple[str, int], stamp: tuple[int, int, int]) -> None:
+def _hold_back(caller: Caller, place: tuple[str, int], stamp: _Stamp) -> None:
     """The broker takes any sequence from a new producer, so the batches behind a refused one must not get to it."""
+    if len(caller.held_back) < _MOST_HELD_BACK and not _overtakes(caller, place, stamp):
+        caller.held_back[place] = stamp
+
+
+def _keep_order(caller: Caller, place: tuple[str, int], stamp: _Stamp) -> None:
     if min(stamp) < 0:
         raise Invalid("A producer's epoch and sequence cannot be negative.")
-    if (held := caller.held_back.get(place)) and held[:2] == stamp[:2] and held[2] < stamp[2]:
+    if _overtakes(caller, place, stamp):
         raise OutOfSequence("An earlier batch was refused, and must be sent again first.")
     caller.held_back.pop(place, None)
+
+
+def _overtakes(caller: Caller, place: tuple[str, int], stamp: _Stamp) -> bool:
+    held = caller.held_back.get(place)
+    return held is not None and held[:2] == stamp[:2] and held[2] < stamp[2]

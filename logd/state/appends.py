@@ -3,6 +3,8 @@
 from itertools import takewhile
 from typing import Final
 
+from librt.strings import read_u32_be
+
 from logd.protocol import operations as op
 from logd.protocol.errors import Invalid, LayoutChanged, OutOfSequence, Overloaded, StaleEpoch
 from logd.protocol.units import format_size
@@ -12,7 +14,7 @@ from logd.state.jobs.ids import id_of
 from logd.state.model import Known, Sent, Topic
 from logd.state.retention import segment_limits
 from logd.state.shard import Context, Shard
-from segments.batch import MAX_BATCH, Builder, Checked, check, unpack
+from segments.batch import COUNT_AT, HEADER, LENGTH_AT, LENGTH_END, MAX_BATCH, Builder, Checked, check, unpack
 from segments.errors import TooLarge
 from segments.span import LATEST
 from segments.stored import PLAIN, Terms
@@ -105,9 +107,18 @@ def _find_retry(topic: Topic, request: op.Append, part: op.Part) -> Sent | None:
     if part.sequence == (0 if request.epoch > last.epoch else (last.sequence + last.count) % op.SEQUENCES):
         return None
     for sent in recent:
-        if sent.sequence == part.sequence and sent.epoch == request.epoch:
+        if sent.sequence == part.sequence and sent.epoch == request.epoch and sent.count == _claimed(part.batches):
             return sent
     raise OutOfSequence(f"Sequence {part.sequence} does not follow this producer's last append, so nothing was stored.")
+
+
+def _claimed(batches: bytes) -> int:
+    """How many records the headers of unchecked batches tell of."""
+    at, count = 0, 0
+    while at + HEADER <= len(batches):
+        count += int(read_u32_be(batches, at + COUNT_AT))
+        at += LENGTH_END + int(read_u32_be(batches, at + LENGTH_AT))
+    return count
 
 
 def _refuse_more_delayed(shard: Shard, topic: Topic) -> None:

@@ -3,7 +3,7 @@
 import sqlite3
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, nullcontext, suppress
 
 import psycopg
 import pytest
@@ -200,3 +200,31 @@ def test_a_role_that_cannot_create_tables_uses_those_that_exist(log, topic, grou
     consume(log, topic, group, db, limit=10)
     db.execute("CREATE ROLE clerk IN ROLE pg_read_all_data, pg_write_all_data; SET ROLE clerk")
     assert consume(log, topic, group, db) == ALL[10:]
+
+
+def test_sqlite_without_a_journal_is_refused(log, topic, group, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "fast.db")) as db:
+        db.execute("PRAGMA journal_mode = OFF")
+        with pytest.raises(logd.Invalid, match="cannot roll back"):
+            consume(log, topic, group, db)
+        assert not db.in_transaction
+
+
+@pytest.mark.parametrize(
+    ("setting", "joint"),
+    [
+        ("journal_mode = TRUNCATE", True),
+        ("main.journal_mode = WAL", False),
+        ("other.journal_mode = WAL", False),
+        ("other.synchronous = OFF", False),
+    ],
+)
+def test_an_attached_file_is_written_only_if_it_commits_with_the_offset(log, topic, group, tmp_path, setting, joint):
+    with closing(sqlite3.connect(tmp_path / "main.db")) as db:
+        db.execute("ATTACH ? AS other", [str(tmp_path / "other.db")])
+        db.executescript(f"PRAGMA {setting}; CREATE TABLE other.lines (number, replayed)")
+        with nullcontext() if joint else pytest.raises(logd.Error, match='attached database "other"'):
+            consume(log, topic, group, db)
+        assert db.execute("SELECT count(*) FROM other.lines").fetchone() == (len(ALL) * joint,)
+        with consumer(log, topic, group, db) as records:
+            assert len([db.execute("SELECT * FROM other.lines").fetchall() for _ in records]) == len(ALL) * (not joint)

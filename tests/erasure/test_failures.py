@@ -1,15 +1,9 @@
 """Power cuts, crashes and a full disk."""
 
-import threading
-from contextlib import asynccontextmanager
-from functools import partial
-
 import pytest
 import trio
 
 import logd
-from logd.broker.broker import Broker
-from logd.broker.visits import Visit
 from logd.client import erasure
 from logd.protocol.erasure import AwaitErasure, Erase
 from logd.state.shard import Shard
@@ -19,31 +13,11 @@ from segments.span import Span
 from tests.erasure.traces import ANA, GatedDisk, facts, others, traces
 from tests.jobs.hands import work
 from tests.virtual import virtual_broker
-
-CAPACITY = 4_000_000  # which makes the journal small
-
-
-def one_step_at_a_time(disk):
-    """So that no thread changes the disk while another is copying it."""
-    lock = threading.RLock()
-
-    def locked(step, *arguments):
-        with lock:
-            return step(*arguments)
-
-    for name in "_write", "sync", "sync_folder", "rename", "remove":
-        setattr(disk, name, partial(locked, getattr(disk, name)))
+from tests.wrecks import CAPACITY, collect_wrecks, visiting
 
 
 def refuse(job):
     raise ValueError(job.key)
-
-
-@asynccontextmanager
-async def visiting(shard):
-    async with trio.open_nursery() as nursery:
-        yield Visit(Broker(shard, nursery, lambda: 1_800_000_000_000), "test", None)
-        nursery.cancel_scope.cancel()
 
 
 async def erase(shard):
@@ -72,13 +46,12 @@ def test_a_crash_or_a_power_cut_at_any_step_loses_nothing_else_and_a_second_run_
         work(log, "t", "g", refuse)
         log.append("t", 4, key=ANA)
     disk = broker.disk.after_kill()
-    shard, wrecks = Shard(disk), []
+    shard = Shard(disk)
     disk.write("torn-frame-1", 0, ANA.encode())
     disk.sync("torn-frame-1")
     disk.sync_folder(".")
     before, _ = contents(shard)
-    one_step_at_a_time(disk)
-    disk.before_step = lambda _: wrecks.extend([disk.after_kill(), disk.after_power_cut()])
+    wrecks = collect_wrecks(disk)
 
     assert trio.run(erase, shard).records == 3
 

@@ -121,6 +121,14 @@ def test_a_replay_shows_its_progress_and_what_it_holds_until_it_stalls(virtual, 
     assert "kept past its retention for the replay of senders" in notices(client)["retention_held"]
 
 
+def test_jobs_that_hold_space_past_retention_are_named(virtual, client):
+    client.create_topic(TOPIC, retention="1h")
+    client.create_group(GROUP, topic=TOPIC, work=True)
+    client.append(TOPIC, 1)
+    virtual.age(hours=2)
+    assert "kept past its retention for the unfinished jobs of senders" in notices(client)["retention_held"]
+
+
 def test_the_disks_time_to_full_and_what_holds_it(virtual, client, monkeypatch):
     limited(client)
     consume(client, TOPIC, GROUP)

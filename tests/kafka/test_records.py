@@ -28,6 +28,21 @@ def test_a_retry_and_an_old_epoch_are_known_after_a_crash(virtual, client, kafka
     assert client.topic("t").records == 6
 
 
+def test_another_batch_with_a_stored_ones_sequence_is_not_taken_for_its_retry(kafka):
+    kafka.produce(batch(producer_id=7, epoch=0, sequence=0))
+    longer = batch(*[record()] * 4, producer_id=7, epoch=0, sequence=0)
+    assert kafka.produce(longer)["error_code"] == Code.OUT_OF_ORDER_SEQUENCE_NUMBER
+
+
+def test_a_batch_that_came_before_its_topic_is_not_overtaken_by_the_next(client, kafka):
+    first, second, third = (batch(producer_id=7, epoch=0, sequence=each) for each in (0, 3, 6))
+    client.delete_topic("t")
+    assert {kafka.produce(each)["error_code"] for each in (first, second)} == {Code.UNKNOWN_TOPIC_OR_PARTITION}
+    client.create_topic("t", partitions=1)
+    assert kafka.produce(third)["error_code"] == Code.OUT_OF_ORDER_SEQUENCE_NUMBER
+    assert [kafka.produce(each)["base_offset"] for each in (first, second, third)] == [0, 3, 6]
+
+
 def test_what_is_sent_without_acknowledgements_is_stored_though_the_client_hangs_up(client, kafka):
     for _ in range(2000):
         kafka.begin_produce(batch(), acks=0)

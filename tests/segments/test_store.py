@@ -279,3 +279,11 @@ def test_a_full_disk_does_not_stop_a_reader_whose_index_is_missing():
     disk.remove(files(disk, ".index")[0])
     disk.capacity -= disk.space()[0]
     assert [record.value[0] for record in records(folder.partition(TOPIC, 0), Span(3))] == [3, 4]
+
+
+@pytest.mark.slow
+def test_a_file_is_read_whole_beyond_what_one_system_call_gives(tmp_path):
+    disk = Disk(tmp_path)
+    disk.write("snapshot-0", 2**31, b"end")
+    data = disk.read("snapshot-0", 0, 2**31 + 9)
+    assert (len(data), data[-4:]) == (2**31 + 3, b"\0end")

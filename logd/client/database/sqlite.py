@@ -8,6 +8,7 @@ from typing import Any
 
 from logd.client.database.connection import Contended, Sleep, already_open, failure, interference
 from logd.client.session import logger
+from logd.protocol.errors import Error, Invalid
 
 # SQLite keeps no queue for its lock. So a writer stays away for a share of the time that it held it, and those who
 # wait ask at a smaller share of the time that they have waited.
@@ -19,6 +20,9 @@ _READERS_SECONDS = 5  # how long a commit waits for readers, while it keeps new 
 
 # With these, a write never commits by itself, even after SQLite has rolled back on an error.
 _MODE = {"autocommit": getattr(sqlite3, "LEGACY_TRANSACTION_CONTROL", None), "isolation_level": "DEFERRED"}
+# SQLite commits several files as one only if each has one of these journals, and syncs.
+_JOINT_JOURNALS = "delete", "truncate", "persist"
+_WRITES = sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE
 _DEEDS = {"COMMIT": 'called commit(), executescript() or "with db:"', "ROLLBACK": "rolled back", "BEGIN": "ran BEGIN"}
 
 
@@ -31,6 +35,8 @@ class SQLite:
         self._sleep = sleep
         self._mode: dict[str, object] = {}  # the program's own, while it is replaced
         self._attempts: list[str] = []  # the program's, to begin or end a transaction
+        self._apart: set[str] = set()  # attached files that would not be committed together with the offset
+        self._strayed: str | None = None  # one of them that the program wrote to
         self._began = 0.0
         self._away_until = 0.0
         self._waiting_since: float | None = None
@@ -50,11 +56,18 @@ class SQLite:
                 setattr(db, name, _MODE[name])
             db.rollback()
             self._without_waiting("BEGIN IMMEDIATE")
+            self._apart = self._files_apart()
             db.set_authorizer(self._authorize)
         self._began, self._waiting_since = time.monotonic(), None
 
     async def check(self) -> None:
         attempts, self._attempts = self._attempts, []
+        if self._strayed:
+            raise Error(
+                f'The loop wrote to the attached database "{self._strayed}", which SQLite would not commit together '
+                "with the offset, so nothing was stored. Connect to that file itself, or give both files "
+                "journal_mode = DELETE and keep synchronous on."
+            )
         with self._translated():
             if attempts or not self._db.in_transaction:
                 raise interference(_DEEDS[attempts[0] if attempts else "ROLLBACK"])
@@ -78,7 +91,7 @@ class SQLite:
     async def rollback(self) -> None:
         if "COMMIT" in self._attempts:
             logger.warning("A commit() came while a record was unfinished, so it stored nothing.")
-        self._attempts.clear()
+        self._attempts, self._strayed = [], None
         if self.open:
             with suppress(sqlite3.Error):
                 self._unguard()
@@ -111,7 +124,24 @@ class SQLite:
         finally:
             self._execute(f"PRAGMA busy_timeout = {timeout}")
 
-    def _authorize(self, action: int, detail: str | None, *_: object) -> int:
+    def _files_apart(self) -> set[str]:
+        if self._setting("main", "journal_mode") == "off":
+            raise Invalid("With journal_mode = OFF, SQLite cannot roll back. Use PRAGMA journal_mode = WAL.")
+        listed = self._execute("PRAGMA database_list").fetchall()
+        files = {_text(name) for _, name, path in listed if path}
+        if not (attached := files - {"main"}):
+            return attached
+        joint = {name for name in files if self._setting(name, "journal_mode") in _JOINT_JOURNALS}
+        joint = {name for name in joint if self._setting(name, "synchronous") != "0"}
+        return attached - joint if "main" in joint else attached
+
+    def _setting(self, database: str, name: str) -> str:
+        quoted = database.replace('"', '""')
+        return _text(self._execute(f'PRAGMA "{quoted}".{name}').fetchall()[0][0])
+
+    def _authorize(self, action: int, detail: str | None, _: object, database: str | None, *__: object) -> int:
+        if action in _WRITES and database in self._apart:
+            self._strayed = database
         if action != sqlite3.SQLITE_TRANSACTION:
             return sqlite3.SQLITE_OK
         if not self._db.in_transaction:
@@ -140,3 +170,8 @@ class SQLite:
             self._waiting_since = self._waiting_since or time.monotonic()
             pause = (time.monotonic() - self._waiting_since) * _ASKING
             raise Contended(min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE / 3)) from None
+
+
+def _text(value: object) -> str:
+    """The program's text_factory may be bytes."""
+    return value.decode() if isinstance(value, bytes) else str(value)
