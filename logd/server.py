@@ -1,18 +1,18 @@
 """`logd serve`: open the data folder, listen, and run until told to stop."""
 
 import logging
-import resource
 import shlex
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from contextlib import ExitStack, asynccontextmanager, closing
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import trio
 
+from logd.broker import descriptors
 from logd.broker.broker import Broker, wall_clock
 from logd.broker.network import Network
 from logd.broker.ports import Ports, bound, listen
@@ -34,8 +34,7 @@ _LARGE_BLOCK = 12 * 1024 * 1024
 
 def serve(data: Path, ports: Ports, **options: Any) -> None:
     """Run a broker until SIGTERM or SIGINT. Whatever else stops it is raised as one `Error`."""
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    descriptors.take_enough()
     # Freeing one large block makes glibc keep blocks of up to that size, rather than map fresh pages for each reply.
     bytes(_LARGE_BLOCK)
     try:
@@ -71,7 +70,7 @@ async def open_server(
                 if kafka:
                     network.serve(kafka[0], partial(KafkaConversation, broker, kafka[1]))
                 serving.start_soon(network.run)
-                serving.start_soon(network.enforce_tokens)
+                serving.start_soon(network.patrol)
                 yield broker
                 await network.take_leave()
                 serving.cancel_scope.cancel()

@@ -17,13 +17,13 @@ from logd.broker.sweeper import sweep
 from logd.protocol.erasure import AwaitErasure, Erase
 from logd.protocol.errors import Denied, Error, NotFound, without_suggestion
 from logd.protocol.internal import FromSeat
+from logd.protocol.limits import MAX_WAIT_SECONDS
 from logd.protocol.operations import Enlist, Fetch, Heartbeat, Join, Request, Take
 from logd.state.access import identify, permit
 from logd.state.handlers import HANDLERS
 from logd.state.shard import Context, Shard, Slow, Wait, logger
 
 TICK_SECONDS: Final = 0.1
-MAX_WAIT_SECONDS: Final = 60
 _READING_THREADS: Final = 4
 
 

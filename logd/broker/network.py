@@ -4,51 +4,40 @@ import errno
 import selectors
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from time import perf_counter
-from typing import Any, Final, Protocol
+from typing import Any, Final
 
 import trio
 
-from logd.broker import forks
+from logd.broker import descriptors, forks
 from logd.broker.broker import Broker
+from logd.broker.conversation import Conversation
+from logd.broker.holdings import Holdings
 from logd.broker.shared import widen
 from logd.protocol.addresses import Address
-from logd.protocol.errors import Denied
+from logd.protocol.errors import Denied, Error, Invalid, Overloaded
+from logd.protocol.limits import (
+    ALLOWANCE,
+    HELLO_SECONDS,
+    MAX_CONNECTIONS,
+    MAX_HELD,
+    MAX_UNRELEASED,
+    MAX_UNSENT,
+    STALL_SECONDS,
+)
 from logd.state.shard import logger
 
-MAX_UNSENT: Final = 2 * 1024 * 1024  # a connection that owes more than this is not read from
+TURN_SECONDS: Final = 0.005  # a connection with more to do than this lets the others go first
 # Going through trio costs as much as serving a request, so a busy network keeps the loop for a short turn.
-_TURN_SECONDS: Final = 0.004
+_LOOP_SECONDS: Final = 0.004
 _LINGER_SECONDS: Final = 0.001
 _SPIN_SECONDS: Final = 0.00015  # while requests follow each other this closely, waking from sleep is what costs
 # A reader of large replies wants a core too, and the system takes it from a process that never sleeps.
 _LARGE_REPLY: Final = 32 * 1024
 _NO_SPIN_SECONDS: Final = 0.05
-_TOKEN_SECONDS: Final = 0.5
-_STRANGER_SECONDS: Final = 10
-
-
-class Conversation(Protocol):
-    """A protocol's side of one connection."""
-
-    @property
-    def appetite(self) -> int:
-        """How many bytes to read next."""
-
-    def received(self, data: bytes) -> None:
-        """Take in bytes, if any, and serve requests for as long as `ready`."""
-
-    @property
-    def ready(self) -> bool:
-        """Whether there is room for another request."""
-
-    def check_token(self, late: bool) -> None:
-        """Hang up unless the client is allowed in or, if it is not `late`, has yet to say who it is."""
-
-    def take_leave(self) -> None:
-        """Serve nothing more, and tell the client so."""
-
-    def ended(self) -> None: ...
+_PATROL_SECONDS: Final = 0.5
+_KEEPALIVE_SECONDS: Final = 60  # of quiet, after which the system asks whether the other machine is still there
 
 
 class Network:
@@ -62,6 +51,10 @@ class Network:
         self.selector = selectors.DefaultSelector()
         self.connections: set[Connection] = set()
         self.spin_after = 0.0
+        self.unreleased = 0  # bytes of replies that wait for a sync
+        self.holdings: Holdings[Connection] = Holdings()
+        self._most = descriptors.for_connections()
+        self._told_full = False
         self._guest = guest
         self._leaving = False
         self._brisk = False
@@ -71,15 +64,14 @@ class Network:
         listener.setblocking(False)
         self.selector.register(listener, selectors.EVENT_READ, lambda _: self._accept(listener, converse))
 
-    async def enforce_tokens(self) -> None:
-        """Where tokens are needed, end the connections whose token was revoked, and those that show none in time."""
+    async def patrol(self) -> None:
+        """End the connections whose token was revoked, and those that have fallen silent before a request's end."""
         while True:
-            await trio.sleep(_TOKEN_SECONDS)
-            if self.broker.shard.state.guarded:
-                late = trio.current_time() - _STRANGER_SECONDS
-                for connection in list(self.connections):
-                    connection.conversation.check_token(connection.opened < late)
-                self.broker.settle()
+            await trio.sleep(_PATROL_SECONDS)
+            self._told_full = False
+            for connection in list(self.connections):
+                connection.inspect(self.broker.shard.state.guarded)
+            self.broker.settle()
 
     async def run(self) -> None:
         """Serve until cancelled, and then close every connection."""
@@ -90,6 +82,8 @@ class Network:
                 if self._guest:
                     self._guest()
                 self._take_turn()
+                if self.unreleased > MAX_UNRELEASED:
+                    await broker.commits.durable()
                 if broker.keeper.behind:
                     await broker.keeper.catch_up()
         finally:
@@ -105,11 +99,12 @@ class Network:
         await self.broker.commits.durable()
 
     def _take_turn(self) -> None:
-        broker, ends = self.broker, perf_counter() + _TURN_SECONDS
+        broker, ends = self.broker, perf_counter() + _LOOP_SECONDS
         ready = self.selector.select(0)
         while ready:
             for key, events in ready:
-                key.data(events)
+                if self.unreleased <= MAX_UNRELEASED:
+                    key.data(events)
             broker.settle()
             if broker.waits_for_threads or perf_counter() >= ends:
                 return
@@ -124,6 +119,16 @@ class Network:
         self._brisk = self._guest is None and perf_counter() < began + _SPIN_SECONDS
         return ready
 
+    def weigh(self, connection: "Connection", size: int) -> None:
+        self.holdings.note(connection, size)
+        while stalest := self.holdings.one_too_many():
+            stalest.drop(
+                Overloaded(
+                    f"The broker holds {MAX_HELD >> 20} MiB of requests and replies, its limit, and this connection "
+                    "had been the slowest to move its own. Connect again."
+                )
+            )
+
     def release(self, connection: "Connection") -> None:
         self.connections.remove(connection)
         while self._resting:
@@ -137,12 +142,19 @@ class Network:
                 forks.close_in_children(sock)
             connection = Connection(self, sock, _set_up(sock, address), converse)
             self.connections.add(connection)
-            if self._leaving:
+            if len(self.connections) > self._most:
+                self._turn_away(connection)
+            elif self._leaving:
                 connection.conversation.take_leave()
         except OSError as error:
             if error.errno in (errno.EMFILE, errno.ENFILE) and self.connections:
                 logger.error("Out of file descriptors: no connection is accepted until one closes.")
                 self._resting.append(self.selector.unregister(listener))
+
+    def _turn_away(self, connection: "Connection") -> None:
+        advice = f"Close some{'' if self._most == MAX_CONNECTIONS else ', or raise its `ulimit -n`'}."
+        connection.drop(Overloaded(f"The broker has {self._most:,} connections, its limit. {advice}"), self._told_full)
+        self._told_full = True
 
 
 def _set_up(sock: socket.socket, address: Any) -> str:
@@ -152,6 +164,9 @@ def _set_up(sock: socket.socket, address: Any) -> str:
         widen(sock)
         return "the folder's socket"
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if option := getattr(socket, "TCP_KEEPIDLE", 0):
+        sock.setsockopt(socket.IPPROTO_TCP, option, _KEEPALIVE_SECONDS)
     return str(Address(*address[:2]))
 
 
@@ -161,7 +176,6 @@ class Connection:
     ) -> None:
         self.address = address
         self.from_owner = sock.family == socket.AF_UNIX  # that socket is in the data folder, and as private
-        self.opened = trio.current_time()
         self.closed = False
         self.unsent = 0  # held for a sync, or waiting for the client to read
         self._network = network
@@ -170,12 +184,20 @@ class Connection:
         self._out = bytearray()
         self._events = 0
         self._paused = False
+        self._weight = 0
+        self._age = self._silence = 0.0  # counted in patrols, so that a broker which was paused blames nobody
         self.conversation = converse(self)
         self._watch()
+
+    @property
+    def congested(self) -> bool:
+        """Whether a reply that can wait had better."""
+        return self.unsent > MAX_UNSENT or self._network.unreleased > MAX_UNRELEASED
 
     def send(self, data: bytes) -> None:
         """Send bytes once everything that they could tell of is durable."""
         self.unsent += len(data)
+        self._network.unreleased += len(data)
         if len(data) > _LARGE_REPLY:
             self._network.spin_after = perf_counter() + _NO_SPIN_SECONDS
         self._hold(self._release, data)
@@ -185,13 +207,36 @@ class Connection:
             self.closed = True
             self._watch()
             self._socket.close()
+            self._out = bytearray()
+            self._network.holdings.note(self, 0)
             self._network.release(self)
             self.conversation.ended()
+
+    def drop(self, error: Error, quietly: bool = False) -> None:
+        """Close at once, with the reason if it can be sent now."""
+        if not quietly:
+            logger.warning("Closed the connection from %s. %s", self.address, error)
+        if (words := self.conversation.give_up(error)) and not self._out:
+            with suppress(OSError, Denied):
+                self._socket.send(words)
+        self.close()
+
+    def inspect(self, guarded: bool) -> None:
+        self._age += _PATROL_SECONDS
+        self._silence = 0.0 if self._paused else self._silence + _PATROL_SECONDS
+        late = self._age > HELLO_SECONDS
+        if guarded:
+            self.conversation.check_token(late)
+        elif late and not self.conversation.greeted:
+            self.drop(Invalid(f"No request came within {HELLO_SECONDS} seconds of connecting."))
+        if self._silence > STALL_SECONDS and self.conversation.in_mid_frame and not self.closed:
+            self.drop(Invalid(f"The rest of a request did not come for {STALL_SECONDS} seconds."))
 
     def resume(self) -> None:
         """Look again at whether the conversation is ready."""
         self._paused = self._paused or not self.conversation.ready
         self._watch()
+        self._weigh()
 
     def abandon(self) -> None:
         """Close because the broker is stopping. The members on this connection stay in their groups."""
@@ -200,7 +245,7 @@ class Connection:
 
     def _on_ready(self, events: int) -> None:
         """The boundary that keeps one connection's failure from ending the broker."""
-        data = b""
+        data, self._silence = b"", 0.0
         try:
             if self._out:
                 del self._out[: self._write(self._out)]
@@ -209,6 +254,7 @@ class Connection:
             self.conversation.received(data)
             self._paused = not self.conversation.ready
             self._watch()
+            self._weigh()
         except BlockingIOError:
             pass
         except Denied as failure:
@@ -221,6 +267,7 @@ class Connection:
             self.close()
 
     def _release(self, data: bytes) -> None:
+        self._network.unreleased -= len(data)
         if self.closed:
             return
         try:
@@ -231,6 +278,13 @@ class Connection:
         if sent < len(data) or self._paused:
             self._out += memoryview(data)[sent:]
             self._watch()
+        self._weigh()
+
+    def _weigh(self) -> None:
+        weight = len(self._out) + self.conversation.held
+        if (weight > ALLOWANCE or self._weight > ALLOWANCE) and not self.closed:
+            self._weight = weight
+            self._network.weigh(self, weight)
 
     def _write(self, data: bytes | bytearray) -> int:
         try:

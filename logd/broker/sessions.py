@@ -39,6 +39,7 @@ class Sessions:
         self._shard = shard
         self._clock = clock
         self._sessions: dict[tuple[str, str], _Session] = {}
+        self._by_peer: dict[Peer, dict[tuple[str, str], None]] = {}
         for group in shard.state.groups.values():
             for id, member in group.members.items():
                 self._sessions[group.name, id] = _session(member, None, RETURN_SECONDS)
@@ -47,7 +48,10 @@ class Sessions:
     def heard(self, group: str, member: str, peer: Peer) -> None:
         known = self._shard.state.groups.get(group)
         if known and member in known.members:
-            self._sessions[group, member] = _session(known.members[member], peer, SESSION_SECONDS)
+            self._forget((group, member))
+            session = self._sessions[group, member] = _session(known.members[member], peer, SESSION_SECONDS)
+            if session.peer:
+                self._by_peer.setdefault(session.peer, {})[group, member] = None
             members.set_absent(self._shard, known, member, False)
 
     def tick(self, seconds: float) -> None:
@@ -57,9 +61,15 @@ class Sessions:
                 self._end(key, "it fell silent")
 
     def closed(self, peer: Peer) -> None:
-        for key in [key for key, session in self._sessions.items() if session.peer is peer]:
+        for key in list(self._by_peer.get(peer, ())):
             self._end(key, "its connection closed")
 
     def _end(self, key: tuple[str, str], reason: str) -> None:
-        del self._sessions[key]
+        self._forget(key)
         members.remove(self._shard, *key, reason, self._clock())
+
+    def _forget(self, key: tuple[str, str]) -> None:
+        if (session := self._sessions.pop(key, None)) and session.peer:
+            del self._by_peer[session.peer][key]
+            if not self._by_peer[session.peer]:
+                del self._by_peer[session.peer]

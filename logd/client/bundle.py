@@ -12,7 +12,8 @@ from mypy_extensions import i64, mypyc_attr
 
 from logd.client.session import Pending
 from logd.protocol.errors import Error, Invalid, OutOfBounds
-from logd.protocol.operations import MAX_ID, Append, Part, Placed, Terms
+from logd.protocol.limits import MAX_ID
+from logd.protocol.operations import Append, Part, Placed, Terms
 from logd.protocol.partitioner import partition_of
 from logd.protocol.results import Stored, TopicSettings
 from logd.protocol.units import format_size, to_timestamp

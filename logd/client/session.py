@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from logd.client.route import Route
 from logd.protocol.errors import Denied, Error, Expired, Invalid, Unavailable
-from logd.protocol.frames import MAX_FRAME, VERSION, FrameReader, pack_request, unpack_reply, unpack_result
+from logd.protocol.frames import VERSION, FrameReader, pack_request, unpack_reply, unpack_result
+from logd.protocol.limits import MAX_FRAME
 from logd.protocol.operations import Append, Hello, Request
 
 T = TypeVar("T")

@@ -12,7 +12,8 @@ from logd.client.terms import parse_when, terms_of
 from logd.dashboard.handling import Pace, ask, body, number, parameters, raw, reply
 from logd.protocol import operations as op
 from logd.protocol.errors import Invalid, LayoutChanged, Overloaded
-from logd.protocol.results import MAX_PARTITIONS, Stored
+from logd.protocol.limits import MAX_PARTITIONS
+from logd.protocol.results import Stored
 from logd.protocol.units import parse_time, parse_zone
 from segments.compression import NONE
 from segments.errors import TooLarge

@@ -12,6 +12,7 @@ from hypercorn.config import Config
 from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 
+from logd.broker import descriptors
 from logd.broker.broker import Broker
 from logd.dashboard.app import create_app
 from logd.dashboard.listener import logger
@@ -36,7 +37,7 @@ async def serve(broker: Broker, listener: socket.socket, tls: tuple[Path, Path] 
     """Serve until cancelled, and then drop every connection at once."""
     app: Any = create_app(broker)
     context = server_context(*tls) if tls else None
-    places = trio.Semaphore(MAX_CONNECTIONS)
+    places = trio.Semaphore(min(MAX_CONNECTIONS, descriptors.spare() // 2))
     door = trio.SocketListener(trio.socket.from_stdlib_socket(listener.dup()))
     async with door, trio.open_nursery() as tasks:
         while True:

@@ -6,8 +6,8 @@ from typing import Any, Final
 
 from logd.kafka.layouts import Field, Layout
 from logd.protocol.errors import Invalid
+from logd.protocol.limits import MAX_KAFKA_ITEMS
 
-MAX_ITEMS: Final = 50_000  # in all the arrays of one message
 _MAX_STRING: Final = 32_767
 _NO_STRUCTURE: Final = b"\xff"
 INT16: Final = Struct(">h")
@@ -23,7 +23,7 @@ class Reader:
     def __init__(self, data: bytes) -> None:
         self._data = data
         self._at = 0
-        self._items = 0
+        self.items = 0
 
     def message(self, layout: Layout) -> Message:
         values = layout.defaults.copy()
@@ -69,9 +69,9 @@ class Reader:
         return length
 
     def _counted(self, count: int) -> range:
-        self._items += count
-        if self._items > MAX_ITEMS:
-            raise Invalid(f"A request lists more than {MAX_ITEMS:,} things.")
+        self.items += count
+        if self.items > MAX_KAFKA_ITEMS:
+            raise Invalid(f"A request lists more than {MAX_KAFKA_ITEMS:,} things.")
         return range(count)
 
     def _varint(self) -> int:

@@ -5,7 +5,7 @@ from time import perf_counter
 from typing import Final
 
 from logd.broker.broker import Broker
-from logd.broker.network import MAX_UNSENT, Connection
+from logd.broker.network import TURN_SECONDS, Connection
 from logd.kafka.apis import API_VERSIONS, APIS, BEFORE_LOGGING_IN, offer
 from logd.kafka.caller import Caller, Step, Steps
 from logd.kafka.codec import INT16, INT32, Reader, Reply, write
@@ -13,15 +13,17 @@ from logd.kafka.codes import Code
 from logd.kafka.layouts import Layout, layout
 from logd.protocol.addresses import Address
 from logd.protocol.errors import Denied, Error, Invalid
-from logd.protocol.frames import MAX_FRAME, FrameReader
+from logd.protocol.frames import FrameReader
+from logd.protocol.limits import MAX_FRAME, MAX_UNSENT
 from logd.protocol.names import as_name
+from logd.protocol.operations import Slice
 from logd.state.access import identify
 from logd.state.shard import logger
 
 _MAX_QUEUED: Final = 1024 * 1024  # bytes of requests behind the one in hand, each counted with what it costs to keep
 _MAX_FROM_A_STRANGER: Final = 64 * 1024
 _COST_OF_A_REQUEST: Final = 128
-_TURN_SECONDS: Final = 0.005  # a connection with more to do than this lets the others go first
+_COST_OF_AN_ITEM: Final = 512  # in the lists of the request in hand
 
 
 class KafkaConversation:
@@ -35,7 +37,7 @@ class KafkaConversation:
         self._caller = Caller(broker.shard, advertised, connection.address.rpartition(":")[0])
         self._frames = FrameReader(_MAX_FROM_A_STRANGER if broker.shard.state.guarded else MAX_FRAME)
         self._queue: deque[bytes] = deque()
-        self._queued = self._last_size = 0
+        self._queued = self._last_size = self._in_hand = 0
         self._client_id = ""
         self._steps: Steps[None] | None = None
         self._result: object = None
@@ -50,11 +52,27 @@ class KafkaConversation:
 
     @property
     def congested(self) -> bool:
+        return self._connection.congested and not self._connection.closed
+
+    @property
+    def _owed_much(self) -> bool:
         return self._connection.unsent > MAX_UNSENT and not self._connection.closed
 
     @property
+    def held(self) -> int:
+        return self._frames.held + self._queued + self._in_hand
+
+    @property
+    def greeted(self) -> bool:
+        return self._last_size > 0
+
+    @property
+    def in_mid_frame(self) -> bool:
+        return self._frames.held + self._frames.missing > 0
+
+    @property
     def ready(self) -> bool:
-        return self._queued <= _MAX_QUEUED and not self.congested and not self.closed
+        return self._queued <= _MAX_QUEUED and not self._owed_much and not self.closed
 
     @property
     def appetite(self) -> int:
@@ -76,6 +94,8 @@ class KafkaConversation:
 
     def answer(self, id: int, result: object) -> None:
         self._result, self._waiting = result, False
+        if isinstance(result, list):  # a fetch keeps what it has while it waits for more
+            self._in_hand += sum([len(each.batches) for each in result if isinstance(each, Slice)])
         if not self._running:
             self._run()
             self._connection.resume()
@@ -83,14 +103,20 @@ class KafkaConversation:
     def take_leave(self) -> None:
         self.closed = True
 
+    def give_up(self, error: Error) -> bytes:
+        self.closed, self._steps = True, None
+        self._queue.clear()
+        return b""
+
     def ended(self) -> None:
         """A client that wants no acknowledgements may hang up at once, so what it has sent is still served."""
+        self._frames = FrameReader(0)
         if self._queue:
             self._broker.later(0.0, self._go_on)
 
     def _run(self) -> None:
         """Go on until an operation or a pause has to be waited for, or there is nothing to do."""
-        self._running, ends = True, perf_counter() + _TURN_SECONDS
+        self._running, ends = True, perf_counter() + TURN_SECONDS
         try:
             while not self._waiting and not self.closed and (self._steps or self._begin()):
                 if perf_counter() > ends:
@@ -105,11 +131,11 @@ class KafkaConversation:
         self._running = False
 
     def _begin(self) -> bool:
-        if not self._queue or self.congested:
+        if not self._queue or self._owed_much:
             return False
         body = self._queue.popleft()
         self._queued -= len(body) + _COST_OF_A_REQUEST
-        self._steps = self._serve(Reader(body))
+        self._steps, self._in_hand = self._serve(Reader(body)), 2 * len(body)
         return True
 
     def _advance(self) -> Step | None:
@@ -118,7 +144,7 @@ class KafkaConversation:
         try:
             return self._steps.throw(result) if isinstance(result, Error) else self._steps.send(result)
         except StopIteration:
-            self._steps = None
+            self._steps, self._in_hand = None, 0
             return None
 
     def _take(self, step: Step) -> None:
@@ -164,6 +190,7 @@ class KafkaConversation:
             request = reader.message(asked)
         except Invalid as error:
             raise Invalid(f"Its {api.name} request, of version {version}, is malformed. {error}") from None
+        self._in_hand += _COST_OF_AN_ITEM * reader.items
         outcome = api.translate(self._caller, request)
         if key in BEFORE_LOGGING_IN and self._caller.credential in self._broker.shard.state.tokens:
             self._let_in()

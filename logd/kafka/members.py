@@ -5,13 +5,13 @@ from logd.kafka.caller import Caller, Steps, ask, attempt, pause
 from logd.kafka.codec import Message, Reply
 from logd.kafka.codes import OF_GROUPS, Code, Refusal, failure
 from logd.protocol import internal as op
-from logd.protocol.errors import Error, Invalid
+from logd.protocol.errors import Conflict, Error, Invalid
+from logd.protocol.limits import MAX_METADATA
 from logd.protocol.names import check_name
 from logd.state.generations.phases import current, seats
 from logd.state.shard import logger
 
 SESSION_MS = range(1000, 1_800_001)
-MAX_METADATA = 1024 * 1024  # of a member, and of a leader's assignments
 _AT_A_TIME = 0.5  # each wait is also a sign of life, since a client sends none while it waits
 _GATHERING = 0.5  # for a first member to learn its topics' partitions, and for others that start with it to arrive
 
@@ -33,7 +33,7 @@ def join(caller: Caller, request: Message) -> Steps[Reply]:
             pass
     except Error as error:
         caller.habits.failed_in_rebalance(error)
-        if isinstance(error, op.Mismatched | Invalid):  # the reply has no room for the reason
+        if isinstance(error, Conflict | Invalid):  # the reply has no room for the reason
             logger.warning("Refused a Kafka client at %s. %s", caller.host, error)
         return {"member_id": id, "protocol_name": None, **failure(error, OF_GROUPS)}
     return _joined(caller, name, entered)

@@ -6,11 +6,10 @@ from logd.kafka.codes import OF_GROUPS, Code, Refusal, failure
 from logd.kafka.consumers import CONSUMER
 from logd.protocol import internal as op
 from logd.protocol.errors import Conflict, Denied, Error
+from logd.protocol.limits import MAX_NOTE
 from logd.protocol.operations import DeleteGroup
 from logd.state.generations.phases import current
 from logd.state.model import Progress
-
-MAX_NOTE = 4096
 
 Outcomes = dict[tuple[str, int], Error | None]
 

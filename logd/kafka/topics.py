@@ -11,8 +11,9 @@ from logd.kafka.codes import Code, Refusal, explained, failure
 from logd.protocol import operations as op
 from logd.protocol.errors import Error, Invalid
 from logd.protocol.internal import DeleteRecords
+from logd.protocol.limits import MAX_PARTITIONS
 from logd.protocol.names import check_name, is_name
-from logd.protocol.results import MAX_PARTITIONS, TopicSettings
+from logd.protocol.results import TopicSettings
 
 _DEFAULT = -1
 

@@ -5,19 +5,20 @@ from time import monotonic
 from typing import Final
 
 from logd.broker.broker import Broker
-from logd.broker.network import MAX_UNSENT, Connection
+from logd.broker.network import TURN_SECONDS, Connection
 from logd.native.throttle import Throttle
 from logd.protocol import frames
 from logd.protocol.errors import Denied, Error, Expired, Invalid, Overloaded, Unavailable
 from logd.protocol.frames import BadRequest, Body, FrameReader, pack_reply, unpack_request
+from logd.protocol.limits import MAX_FRAME, MAX_HELLO, MAX_UNANSWERED, MAX_UNSENT
 from logd.protocol.names import as_name
 from logd.protocol.operations import Greeting, Hello
 from logd.state.access import OWNER, digest, identify
 from logd.state.shard import logger
 
 RELEASE: Final = version("logd")
-_MAX_UNANSWERED: Final = 4 * 1024 * 1024  # bytes of requests, each counted with what it costs to keep
 _COST_OF_A_CALL: Final = 1024
+_DECODED: Final = 4  # about how many times larger a request is in memory
 
 
 class NativeConversation:
@@ -26,7 +27,7 @@ class NativeConversation:
         self.credential: str | None = OWNER if connection.from_owner else None
         self._broker = broker
         self._connection = connection
-        self._frames = FrameReader(frames.MAX_HELLO)
+        self._frames = FrameReader(MAX_HELLO)
         self._costs: dict[int, int] = {}
         self._unanswered = 0
         self._refused = False
@@ -40,22 +41,37 @@ class NativeConversation:
 
     @property
     def congested(self) -> bool:
-        return self._connection.unsent > MAX_UNSENT
+        return self._connection.congested
 
     @property
     def ready(self) -> bool:
-        has_room = self._connection.unsent <= MAX_UNSENT and self._unanswered <= _MAX_UNANSWERED
+        has_room = self._connection.unsent <= MAX_UNSENT and self._unanswered <= MAX_UNANSWERED
         return has_room and not self._refused and not self._resting
 
     @property
     def appetite(self) -> int:
         return self._frames.appetite
 
+    @property
+    def held(self) -> int:
+        return self._frames.held + _DECODED * self._unanswered
+
+    @property
+    def greeted(self) -> bool:
+        return bool(self.client)
+
+    @property
+    def in_mid_frame(self) -> bool:
+        return self._frames.held + self._frames.missing > 0
+
     def received(self, data: bytes) -> None:
         self._frames.feed(data)
+        ends = monotonic() + TURN_SECONDS
         try:
             while self.ready and (body := self._frames.next()) is not None:
                 self._serve(body)
+                if monotonic() > ends or self._connection.congested:
+                    self._rest(0.0)
         except (Invalid, Denied) as error:
             self._refuse(error)
 
@@ -71,14 +87,20 @@ class NativeConversation:
         self._unanswered -= cost
         del self._costs[id]
         self._connection.send(pack_reply(id, result))
-        if isinstance(result, Overloaded) and result.cause == "rate":
-            self._rest(self._throttle.refused(cost, monotonic()))
+        too_fast = isinstance(result, Overloaded) and result.cause == "rate"
+        if too_fast and (seconds := self._throttle.refused(cost, monotonic())):
+            self._rest(seconds)
 
     def take_leave(self) -> None:
         self._refused = self._left = True
         self._connection.send(pack_reply(0, Unavailable("it is stopping")))
 
+    def give_up(self, error: Error) -> bytes:
+        self._refused = True
+        return pack_reply(0, error)
+
     def ended(self) -> None:
+        self._frames = FrameReader(0)
         if not self._left:  # or else its members are on their way to the next broker
             self._broker.sessions.closed(self)
 
@@ -89,7 +111,7 @@ class NativeConversation:
         self._broker.commits.hold(Connection.close, self._connection)
 
     def _rest(self, seconds: float) -> None:
-        if seconds and not self._resting:
+        if not self._resting:
             self._resting = True
             self._broker.later(seconds, self._wake)
 
@@ -128,7 +150,7 @@ class NativeConversation:
         self.credential = OWNER if self._connection.from_owner else digest(hello.token)
         identify(self._broker.shard.state, self.credential)
         self.client = as_name(hello.client)
-        self._frames.limit = frames.MAX_FRAME
+        self._frames.limit = MAX_FRAME
         self._connection.send(pack_reply(id, Greeting(RELEASE, _clock())))
 
 

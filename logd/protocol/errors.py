@@ -1,6 +1,7 @@
 """The errors. On the wire, one goes by the name of its nearest class in the catalogue, with its attributes."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -10,6 +11,8 @@ from msgspec import Struct
 from segments.errors import Error, Invalid
 
 __all__ = ["Conflict", "Denied", "Error", "Invalid", "NotFound", "Overloaded", "RecordsGone", "Unavailable"]
+
+_COMPARED = 100  # the names that a slip is compared with, its neighbours in the alphabet, since comparing is slow
 
 
 class NotFound(Error):
@@ -137,5 +140,7 @@ def without_suggestion(message: str) -> str:
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence, with a space before it, that suggests the known name which `name` may be a slip for."""
     names = {each.lower(): each for each in known}
-    matches = get_close_matches(name.lower(), names, n=1, cutoff=0.8)
+    nearby = sorted(names)
+    first = max(min(bisect(nearby, name.lower()) - _COMPARED // 2, len(nearby) - _COMPARED), 0)
+    matches = get_close_matches(name.lower(), nearby[first : first + _COMPARED], n=1, cutoff=0.8)
     return f' Did you mean "{names[matches[0]]}"?' if matches else ""

@@ -8,9 +8,8 @@ from functools import partial
 import msgspec
 
 from logd.protocol.errors import Invalid
+from logd.protocol.limits import MAX_CONDITIONS
 from segments.record import Record
-
-MAX_CONDITIONS = 32
 
 Getter = Callable[[Record], str | None]
 

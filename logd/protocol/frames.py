@@ -12,8 +12,6 @@ from logd.protocol.errors import Error, Failure, Invalid
 from logd.protocol.operations import R, Request
 
 VERSION: Final = 1
-MAX_FRAME: Final = 16 * 1024 * 1024
-MAX_HELLO: Final = 4096
 
 Body = bytes | bytearray
 
@@ -87,6 +85,10 @@ class FrameReader:
         """How many bytes to ask a socket for. Asking for much costs more, even when little comes."""
         return min(max(self.missing, 64 * 1024), 1024 * 1024)
 
+    @property
+    def held(self) -> int:
+        return len(self._begun) + len(self._data)
+
     def feed(self, data: bytes) -> None:
         self._data = self._data[self._at :] + data if self._at < len(self._data) else data
         self._at = 0
@@ -95,6 +97,7 @@ class FrameReader:
         data, at = self._data, self._at
         if not self.missing:
             if at + 4 > len(data):
+                self._data, self._at = data[at:], 0
                 return None
             size = int(read_u32_be(data, at))
             if size > self.limit:
@@ -111,6 +114,7 @@ class FrameReader:
         self._begun += data[at : self._at]
         self.missing -= self._at - at
         if self.missing:
+            self._data, self._at = b"", 0
             return None
         body, self._begun = self._begun, bytearray()
         return body

@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from logd.protocol.limits import MAX_ERROR, MAX_ID, MAX_LIST, MAX_PARTITIONS, MAX_TEXT, MAX_TOPICS
 from logd.protocol.positions import START, Position
 from logd.protocol.results import (
     DeadLetter,
@@ -15,6 +16,7 @@ from logd.protocol.results import (
     TopicSettings,
     WhenFull,
 )
+from segments.batch import HEADER
 from segments.record import MAX_TIME
 from segments.span import EARLIEST, LATEST, Span
 
@@ -22,11 +24,11 @@ R = TypeVar("R")
 Count = Annotated[int, Meta(ge=0, le=LATEST)]
 Timestamp = Annotated[int, Meta(ge=EARLIEST, le=LATEST)]
 Period = Annotated[int, Meta(ge=0, le=MAX_TIME)]  # in milliseconds
-Name = Annotated[str, Meta(max_length=1000)]
+Name = Annotated[str, Meta(max_length=MAX_TEXT)]
+Names = Annotated[list[Name], Meta(max_length=MAX_TOPICS)]
+Some = Annotated[list[R], Meta(max_length=MAX_LIST)]
 Right = Literal["append", "read", "admin"]
 
-MAX_ID = 256
-MAX_ERROR = 2000  # characters
 SEQUENCES = 2**31  # a producer's sequence numbers wrap here
 SESSION_SECONDS = 8  # a member that is silent for this long loses its partitions
 OLDEST = -1  # as an offset to fetch: whichever record is the oldest kept
@@ -68,7 +70,12 @@ class Part(Struct, array_like=True):
     sequence: Count  # the records that this producer has sent to the partition before
     batches: bytes
     ids: list[Annotated[bytes, Meta(max_length=MAX_ID)] | None] = []  # one for each record, or none at all
-    terms: list[Terms | None] = []  # one for each batch, or none at all
+    terms: Some[Terms | None] = []  # one for each batch, or none at all
+
+    def __post_init__(self) -> None:
+        """Terms take far more room in memory than on the wire, so a request of little else is not decoded further."""
+        if len(self.terms) * HEADER > len(self.batches):
+            raise ValueError("A part must have either no terms or one for each batch")
 
 
 class Placed(Struct, array_like=True):
@@ -93,7 +100,7 @@ class Append(Request[list[Placed]]):
     partitions: int  # the settings that the client followed
     max_record_size: int
     producer: int | None  # None if retries need not be recognised
-    parts: list[Part]
+    parts: Annotated[list[Part], Meta(max_length=MAX_PARTITIONS)]
     compact: bool = False
     again: bool = False  # an earlier copy may still be on its way. If this one is refused, so is the producer
     epoch: Count = 0  # a producer that raises it may begin its sequences again
@@ -147,7 +154,7 @@ class Fetch(Request[list[Slice]]):
     """Read from the cursors in order, until about `size` bytes are reached. Waits if there is nothing."""
 
     right = "read"
-    cursors: list[Cursor]
+    cursors: Some[Cursor]
     size: Count
 
 
@@ -203,7 +210,7 @@ class GroupChange(Request[GroupInfo]):
     attempts: int | UnsetType = UNSET
     backoff_ms: int | UnsetType = UNSET
     timeout_ms: int | UnsetType = UNSET
-    where: tuple[Name, ...] | UnsetType = UNSET
+    where: Annotated[tuple[Name, ...], Meta(max_length=MAX_LIST)] | UnsetType = UNSET
     max_backlog: int | UnsetType | None = UNSET
     max_age_ms: int | UnsetType | None = UNSET
     when_full: WhenFull | UnsetType = UNSET
@@ -215,14 +222,14 @@ class GroupChange(Request[GroupInfo]):
 class CreateGroup(GroupChange):
     """Create a group at `start` of the topics. If it exists, it must be on those topics, with the given settings."""
 
-    topics: list[Name] = []
+    topics: Names = []
     start: Position = START
 
 
 class SetGroup(GroupChange):
     """Change a group's settings, or put it on exactly these topics. Its progress on any other is forgotten."""
 
-    topics: list[Name] | None = None
+    topics: Names | None = None
     dry_run: bool = False
 
 
@@ -323,7 +330,7 @@ class Join(Request[Assignment]):
     right = "read"
     group: Name
     member: Name
-    topics: list[Name]
+    topics: Names
     start: Position = START
     follow: bool = True  # whether a topic that does not exist is waited for, or an error
     program: bool = True  # false for the command line
@@ -373,7 +380,7 @@ class Commit(Request[list[bool]]):
     right = "read"
     group: Name
     member: Name
-    offsets: list[Offset]
+    offsets: Some[Offset]
 
 
 class Blame(Request[None]):
@@ -411,7 +418,7 @@ class Enlist(Request[str]):
     concurrency: Count
     capacity: Count  # the most jobs that it wants to hold
     work_id: Name = ""  # of an earlier enlisting, from which it still has `held`
-    held: list[Count] = []
+    held: Some[Count] = []
 
 
 class Taken(Struct, array_like=True):
@@ -446,10 +453,10 @@ class Report(Request[None]):
     member: Name
     work_id: Name
     capacity: Count
-    done: list[Count] = []
-    failed: list[Failed] = []
-    returned: list[Count] = []  # not started
-    seconds: list[Annotated[float, Meta(ge=0, le=1e9)]] = []  # how long a few of them took
+    done: Some[Count] = []
+    failed: Some[Failed] = []
+    returned: Some[Count] = []  # not started
+    seconds: Some[Annotated[float, Meta(ge=0, le=1e9)]] = []  # how long a few of them took
 
 
 class DeadChoice(Request[R]):
@@ -457,7 +464,7 @@ class DeadChoice(Request[R]):
 
     group: Name
     key: bytes | None = None
-    places: list[tuple[Count, Count]] = []
+    places: Some[tuple[Count, Count]] = []
 
 
 class ListDead(DeadChoice[list[DeadLetter]]):

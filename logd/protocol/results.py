@@ -7,9 +7,6 @@ from msgspec import Struct
 
 from segments.record import Record, to_datetime
 
-MAX_PARTITIONS = 10_000
-MAX_RECORD_SIZE = 10 * 1024 * 1024
-
 
 class Stored(Struct, frozen=True, gc=False):
     """Where a record is. If its `id` had been seen, `duplicate` is true and this is where the first one is."""

@@ -7,9 +7,11 @@ from typing import Any, Literal
 
 from logd.protocol import tokens as op
 from logd.protocol.errors import Conflict, Denied, Invalid, NotFound, did_you_mean
+from logd.protocol.limits import MAX_PATTERNS
 from logd.protocol.names import check_name
 from logd.protocol.operations import Fetch, Replay, Request, Right, SetLimit
 from logd.protocol.tokens import NewToken, TokenInfo
+from logd.state import capacity
 from logd.state.admission.tenants import set_limit
 from logd.state.entries.access import Granted, Revoked
 from logd.state.entries.limits import Limited
@@ -18,8 +20,6 @@ from logd.state.shard import Context, logger
 from segments.record import to_datetime
 
 OWNER = "owner"  # in place of a hash, for whoever can open the data folder, and so could read it anyway
-MAX_TOKENS = 10_000
-_MAX_PATTERNS = 100
 _PATTERN = re.compile(r"[A-Za-z0-9._:/@+=,*?-]{1,249}")
 
 
@@ -68,13 +68,12 @@ def create_token(context: Context, request: op.CreateToken) -> NewToken:
     shard, name = context.shard, check_name("token", request.name)
     if any(each.name == name for each in shard.state.tokens.values()):
         raise Conflict(f'Token "{name}" exists. Choose another name, or first run: logd token revoke {name}')
-    if len(shard.state.tokens) >= MAX_TOKENS:
-        raise Conflict(f"The broker has {MAX_TOKENS:,} tokens, its limit.")
+    capacity.TOKENS.claim(shard)
     if not request.rights:
         raise Invalid("A token needs at least one of the rights append, read and admin.")
     for patterns in request.topic_patterns, request.group_patterns:
-        if not 0 < len(patterns) <= _MAX_PATTERNS or not all(map(_PATTERN.fullmatch, patterns)):
-            raise Invalid(f"Give 1 to {_MAX_PATTERNS} patterns, each a name in which * and ? may stand for characters.")
+        if not 0 < len(patterns) <= MAX_PATTERNS or not all(map(_PATTERN.fullmatch, patterns)):
+            raise Invalid(f"Give 1 to {MAX_PATTERNS} patterns, each a name in which * and ? may stand for characters.")
     if request.records is not None or request.bytes is not None:
         set_limit(context, SetLimit(name, request.records, request.bytes))
     rights, secret = tuple(sorted(set(request.rights))), f"logd_{secrets.token_urlsafe(32)}"

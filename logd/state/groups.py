@@ -11,6 +11,7 @@ from logd.protocol.names import check_name
 from logd.protocol.positions import Position
 from logd.protocol.results import GroupInfo, GroupSettings, MemberInfo, PoisonInfo, ProgressInfo, ReplayInfo
 from logd.protocol.units import count_of
+from logd.state import capacity
 from logd.state.admission.gauge import gauge_of, watch
 from logd.state.entries.groups import GroupCreated, GroupDeleted, GroupSet, Subscribed, Unsubscribed
 from logd.state.generations import phases
@@ -49,6 +50,8 @@ def start_group(context: Context, name: str, topics: list[Topic], start: Positio
 
 def add_group(context: Context, name: str, offsets: dict[str, list[int]], settings: GroupSettings) -> Group:
     shard = context.shard
+    capacity.GROUPS.claim(shard)
+    capacity.claim_offsets(shard, None, () if settings.work else offsets)
     shard.record(GroupCreated(name, uuid4().hex, settings))
     for topic, each in offsets.items():
         _subscribe(shard, shard.state.groups[name], shard.state.topics[topic], each)
@@ -71,6 +74,7 @@ def set_group(context: Context, request: op.SetGroup) -> GroupInfo:
         raise Conflict(f'Members of group "{group.name}" are reading "{min(busy)}". Stop them first.')
     if settings.where and phases.occupied(group, context.now):
         raise Conflict(f'Group "{group.name}" has Kafka\'s clients as members, and they cannot follow --where.')
+    capacity.claim_offsets(shard, group, () if settings.work else [topic.name for topic in topics])
     if request.dry_run:
         return replace(describe(context, group), settings=settings)
     if settings != old:
@@ -78,7 +82,7 @@ def set_group(context: Context, request: op.SetGroup) -> GroupInfo:
     for name in sorted(dropped):
         unsubscribe(shard, group, name)
     for topic in topics:
-        if topic.name not in group.topics:
+        if not group.reads(topic.name):
             _subscribe(shard, group, topic, [each.start.offset for each in shard.partitions(topic)])
     if group.work and settings.where != old.where:
         queues.queue_of(context, group, afresh=True)

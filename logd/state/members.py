@@ -6,7 +6,7 @@ from logd.protocol import operations as op
 from logd.protocol.errors import Conflict, Invalid, NotMember
 from logd.protocol.names import check_name
 from logd.protocol.results import GroupSettings
-from logd.state import mirror
+from logd.state import capacity, mirror
 from logd.state.admission.gauge import watch
 from logd.state.assignment import handed_over, rebalance
 from logd.state.entries.groups import Committed, Joined, Left, Moved, Poisoned, Turned
@@ -24,13 +24,14 @@ def join(context: Context, request: op.Join) -> op.Assignment:
     if not names:
         raise Invalid("A consumer needs at least one topic.")
     topics = [state.topic(each) for each in names if each in state.topics or not request.follow]
-    if name not in state.groups:
-        start_group(context, name, topics, request.start, GroupSettings())
-    group, member = state.groups[name], Member(context.client, names, on_replay=request.on_replay)
+    group, member = state.groups.get(name), Member(context.client, names, on_replay=request.on_replay)
+    capacity.claim_member(shard, group, id, member)
+    group = group or start_group(context, name, topics, request.start, GroupSettings())
     if group.settings.work:
         raise Conflict(f'Group "{name}" is a work group. Run its jobs with: logd work, or read with another group.')
     if phases.occupied(group, context.now):
         raise Conflict(f'Group "{name}" has Kafka\'s clients as members. Stop them first, or read with another group.')
+    capacity.claim_offsets(shard, group, names)
     mirror.admit(shard, group, request)
     if group.generation:
         shard.record(Turned(name, None))
@@ -76,6 +77,7 @@ def blame(context: Context, request: op.Blame) -> None:
     if any(request.offset in each.erased for each in partition.segments):
         return  # the error may quote the record
     last = group.poison_in(request.topic, request.partition)
+    capacity.GROUP_DATA.claim(context.shard, len(request.error) - len(last.error if last else ""))
     times, since = (last.times + 1, last.since) if last and last.offset == request.offset else (1, context.now)
     replay = group.replay_in(request.topic, request.partition)
     poison = Poison(request.offset, request.count, request.error, times, since, request.position, replay)

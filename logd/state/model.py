@@ -206,6 +206,9 @@ class Group(Struct):
         replay = self.replay_in(topic, partition)
         return poison if poison and poison.replay == replay and progress.position <= poison.offset else None
 
+    def reads(self, topic: str) -> bool:
+        return self.work.topic == topic if self.work else topic in self.progress
+
     @property
     def topics(self) -> list[str]:
         return [self.work.topic] if self.work else sorted(self.progress)

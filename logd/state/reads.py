@@ -5,6 +5,7 @@ from functools import partial
 from logd.protocol import internal
 from logd.protocol import operations as op
 from logd.protocol.errors import Invalid, NotFound, RecordsGone
+from logd.protocol.limits import MAX_FETCH
 from logd.protocol.names import check_name
 from logd.protocol.units import count_of
 from logd.state.health.monitor import Monitor
@@ -16,7 +17,6 @@ from segments.errors import Damaged
 from segments.partition import Partition
 from segments.span import Span
 
-MAX_FETCH = 1024 * 1024
 _BRIEF_FETCH = 48 * 1024  # while clients append one record at a time, each of which may wait behind a fetch
 _COST_OF_A_READ = 4096  # so that a fetch which finds nothing in its range of times still ends soon
 

@@ -59,6 +59,7 @@ class Shard:
         self.barred: dict[int, None] = {}  # producers whose stray copies of an append must not be stored
         self.invited: dict[tuple[str, str], None] = {}  # groups and member ids that have yet to enter
         self.beginnings: dict[tuple[str, int], dict[str, Beginning]] = {}  # by partition, then group
+        self.spare: dict[str, int] = {}  # at least this much is left under each of the limits on totals
         self.changed: set[Subject] = set()  # since the broker last looked
         self.room = 0  # the bytes that appends may take, as the broker last measured it
         self.small_append_at = 0  # when a client last waited for little more than a sync

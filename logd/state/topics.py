@@ -6,16 +6,18 @@ from msgspec.structs import replace
 
 from logd.protocol import operations as op
 from logd.protocol.errors import Conflict, Invalid
+from logd.protocol.limits import MAX_ID_WINDOW, MAX_PARTITIONS, MAX_RECORD_SIZE
 from logd.protocol.names import check_name
-from logd.protocol.results import MAX_PARTITIONS, MAX_RECORD_SIZE, PartitionInfo, TopicInfo, TopicSettings
+from logd.protocol.results import PartitionInfo, TopicInfo, TopicSettings
 from logd.protocol.units import format_duration, format_size
+from logd.state import capacity
 from logd.state.admission.gauge import watch
 from logd.state.assignment import rebalance
 from logd.state.entries.topics import TopicDeleted, TopicSet
 from logd.state.generations import beginnings, phases
 from logd.state.groups import unsubscribe
-from logd.state.model import Topic
-from logd.state.shard import Context, logger
+from logd.state.model import Group, Topic
+from logd.state.shard import Context, Shard, logger
 
 # Each setting's name in a message, how its values are written, and its lowest and highest.
 _SETTINGS = {
@@ -24,7 +26,7 @@ _SETTINGS = {
     "retention_size": ("retention size", format_size, 1000, 10**15),
     "segment_size": ("segment size", format_size, 1000, 2 * 10**9),
     "max_record_size": ("largest record size", format_size, 1, MAX_RECORD_SIZE),
-    "id_window": ("id window", "{:,}".format, 1, 10_000_000),
+    "id_window": ("id window", "{:,}".format, 1, MAX_ID_WINDOW),
     "compact": ("compaction", ("off", "on").__getitem__, False, True),
     "tombstone_retention_ms": ("tombstone retention", format_duration, 0, 365_000 * 86_400_000),
 }
@@ -41,6 +43,8 @@ def create_topic(context: Context, request: op.CreateTopic) -> TopicInfo:
     topic = shard.state.topics.get(name)
     if topic is None:
         settings = _changed(TopicSettings(), request)
+        capacity.TOPICS.claim(shard)
+        _claim_partitions(shard, name, settings.partitions)
         if request.dry_run:
             return TopicInfo(name, settings, [], [])
         _set(context, TopicSet(name, uuid4().hex, settings), "Created")
@@ -68,6 +72,7 @@ def set_topic(context: Context, request: op.SetTopic) -> TopicInfo:
             f'Topic "{topic.name}" is compacted. More partitions would move keys, and leave their old values behind '
             "for good. Copy it to a new topic instead."
         )
+    _claim_partitions(context.shard, topic.name, settings.partitions - topic.settings.partitions)
     if request.dry_run:
         return replace(_describe(context, topic), settings=settings)
     if settings != topic.settings:
@@ -79,7 +84,7 @@ def delete_topic(context: Context, request: op.DeleteTopic) -> None:
     shard = context.shard
     topic = shard.state.topic(request.topic)
     for group in shard.state.groups.values():
-        if topic.name in group.topics:
+        if group.reads(topic.name):
             unsubscribe(shard, group, topic.name)
             phases.send_away(shard, group, context.now)  # or they would keep their positions for its next namesake
     beginnings.forget(shard, topic.name)
@@ -100,9 +105,23 @@ def _set(context: Context, entry: TopicSet, verb: str) -> None:
     shard.record(entry)
     told = [*list(_SETTINGS)[:3], *(["compact"] if entry.settings.compact else [])]
     logger.info('%s topic "%s" (%s).', verb, entry.topic, _in_words(entry.settings, told))
-    for group in shard.state.groups.values():
+    for group in _readers(shard, entry.topic):
         rebalance(shard, group)
         watch(context, group)
+
+
+def _claim_partitions(shard: Shard, topic: str, more: int) -> None:
+    capacity.PARTITIONS.claim(shard, more)
+    capacity.OFFSETS.claim(shard, more * sum(not group.settings.work for group in _readers(shard, topic)))
+
+
+def _readers(shard: Shard, topic: str) -> list[Group]:
+    """The groups that are on a topic, or have a member that waits for it."""
+    return [
+        group
+        for group in shard.state.groups.values()
+        if group.reads(topic) or (group.members and any(topic in each.topics for each in group.members.values()))
+    ]
 
 
 def _changed(settings: TopicSettings, request: op.TopicChange) -> TopicSettings:
@@ -126,6 +145,6 @@ def _describe(context: Context, topic: Topic) -> TopicInfo:
         for each in shard.partitions(topic)
     ]
     groups = sorted(
-        group.name for group in shard.state.groups.values() if topic.name in group.topics and context.sees(group)
+        group.name for group in shard.state.groups.values() if group.reads(topic.name) and context.sees(group)
     )
     return TopicInfo(topic.name, topic.settings, partitions, groups)

@@ -8,6 +8,7 @@ import logd
 from logd.protocol import frames
 from logd.protocol import operations as op
 from logd.protocol.errors import CATALOGUE
+from logd.protocol.limits import MAX_FRAME
 
 REQUESTS = [
     op.Hello(1, "test"),
@@ -21,7 +22,7 @@ REQUESTS = [
 @pytest.mark.parametrize("at_once", [1, 3, 10_000])
 def test_frames_come_out_whole_however_their_bytes_arrive(at_once):
     stream = b"".join(frames.pack_request(id, 5, request) for id, request in enumerate(REQUESTS))
-    reader, received = frames.FrameReader(frames.MAX_FRAME), []
+    reader, received = frames.FrameReader(MAX_FRAME), []
     for at in range(0, len(stream), at_once):
         reader.feed(stream[at : at + at_once])
         received += map(frames.unpack_request, iter(reader.next, None))

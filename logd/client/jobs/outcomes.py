@@ -4,6 +4,7 @@ import traceback
 
 from logd.client.session import logger
 from logd.protocol import operations as op
+from logd.protocol.limits import MAX_ERROR
 from logd.protocol.units import Duration, parse_duration
 
 
@@ -25,7 +26,7 @@ class Reject(Exception):
 def describe(error: BaseException) -> str:
     """An exception in one short text that can be sent."""
     said = str(error) if isinstance(error, Retry | Reject) else "".join(traceback.format_exception_only(error))
-    return said.strip().encode(errors="backslashreplace").decode()[: op.MAX_ERROR]
+    return said.strip().encode(errors="backslashreplace").decode()[:MAX_ERROR]
 
 
 def failure(job: op.Handed, error: BaseException) -> op.Failed:

@@ -5,6 +5,7 @@ from logd.protocol.errors import Invalid, NotFound, Overloaded, did_you_mean
 from logd.protocol.names import check_name
 from logd.protocol.results import RateLimit
 from logd.protocol.units import count_of, format_size
+from logd.state import capacity
 from logd.state.entries.limits import Limited
 from logd.state.shard import Context, Shard, logger
 
@@ -30,6 +31,8 @@ def set_limit(context: Context, request: op.SetLimit) -> RateLimit:
     limit = RateLimit(tenant, request.records, request.bytes)
     if any(rate is not None and not 1 <= rate <= 10**15 for rate in (limit.records, limit.bytes)):
         raise Invalid("A rate must be from 1 to 10^15 a second. For no limit, leave it out.")
+    if (tenant or "") not in context.shard.state.limits:
+        capacity.RATE_LIMITS.claim(context.shard)
     context.shard.record(Limited(tenant or "", limit))
     logger.info("%s set the rate limit of %s.", context.client, tenant or "all other clients")
     return limit

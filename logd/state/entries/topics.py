@@ -3,6 +3,7 @@
 from itertools import islice
 from typing import Any
 
+from logd.protocol.limits import REMEMBERED_PRODUCERS
 from logd.protocol.results import TopicSettings
 from logd.state.entries.change import TopicChange
 from logd.state.jobs.ids import id_of
@@ -15,8 +16,7 @@ from logd.state.model import (
 )
 
 REMEMBERED_APPENDS = 5  # of each producer in each partition
-REMEMBERED_PRODUCERS = 50_000  # in each topic, counting one for each partition that it wrote to
-_SLACK = 512  # forgetting this many at once keeps it cheap
+_SLACK = 512
 
 
 class TopicSet(TopicChange):
@@ -87,7 +87,8 @@ def _remember(producers: dict[tuple[int, int], list[Sent]], key: tuple[int, int]
 
 
 def _forget_oldest(memory: dict[Any, Any], keep: int) -> None:
-    if len(memory) > keep + _SLACK:
+    """Finding a dict's oldest entry passes over all that were deleted, so a share of them goes at once."""
+    if len(memory) > keep + _SLACK + keep // 200:
         _forget(memory, len(memory) - keep)
 
 

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from logd.protocol import internal as op
 from logd.protocol.errors import Conflict, Error, NotMember
 from logd.protocol.internal import Note, OutOfRange, Rebalancing, StaleGeneration
+from logd.state import capacity
 from logd.state.assignment import rebalance, subscribe
 from logd.state.entries.groups import Reported
 from logd.state.generations.phases import current, occupied, turn
@@ -27,7 +28,9 @@ def store_offsets(context: Context, request: op.StoreOffsets) -> list[Error | No
             failures.append(None)
         except Error as error:
             failures.append(error)
+    capacity.GROUP_DATA.claim(shard, sum(_growth(group, *place) for place in places if place[-1].text))
     if any(name not in group.progress for name, *_ in places):
+        capacity.claim_offsets(shard, group, (name for name, *_ in places))
         subscribe(shard, group, *(name for name, *_ in places))
     _report(context, group, places)
     return failures
@@ -43,6 +46,11 @@ def forget_offsets(context: Context, request: op.ForgetOffsets) -> None:
         partitions = [place_of(shard, request.topic, number)[1] for number in request.partitions]
         _report(context, group, [(request.topic, partition, -1, Note()) for partition in partitions])
         rebalance(shard, group)
+
+
+def _growth(group: Group, topic: str, partition: Partition, _: int, note: Note) -> int:
+    old = group.progress[topic][partition.number].note if topic in group.progress else None
+    return max(len(note.text) - len(old.text if old else ""), 0)
 
 
 def _committing(context: Context, request: op.StoreOffsets) -> Group:

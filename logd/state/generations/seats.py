@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from logd.protocol import internal as op
 from logd.protocol.errors import NotMember
-from logd.protocol.internal import Fenced, GroupFull, Mismatched, Rebalancing, Seat, Share, StaleGeneration
+from logd.protocol.internal import Fenced, Mismatched, Rebalancing, Seat, Share, StaleGeneration
+from logd.protocol.limits import MAX_TEXT
 from logd.protocol.names import as_name, check_name
 from logd.protocol.operations import R
 from logd.protocol.results import GroupSettings
-from logd.state import members
+from logd.state import capacity, members
 from logd.state.admission.gauge import watch
 from logd.state.assignment import rebalance, subscribe
 from logd.state.entries.groups import Joined, Left
@@ -20,7 +21,6 @@ from logd.state.groups import add_group
 from logd.state.model import Group, Member
 from logd.state.shard import Context, Shard, Wait, logger
 
-MAX_MEMBERS = 1000
 _MAX_INVITED = 10_000
 
 
@@ -43,13 +43,14 @@ def enter(context: Context, request: op.Enter) -> op.Entered:
     elif request.instance or (group.name, id) not in shard.invited:
         _find(shard, request)
     former = id if id in group.members else _holder(group, request.instance)
-    if former is None and len(group.members) >= MAX_MEMBERS:
-        raise GroupFull(f'Group "{group.name}" has {MAX_MEMBERS:,} members, its limit.')
+    member = Member(context.client, request.topics, seat=request.seat)
+    capacity.claim_member(shard, group, former, member)
+    capacity.claim_offsets(shard, group, request.topics)
     shard.invited.pop((group.name, id), None)
     if former == id and _only_repeats(group, id, request.seat):
         return op.Entered(id)
     if former and former != id:
-        if _succeed(shard, group, former, id, Member(context.client, request.topics, seat=request.seat)):
+        if _succeed(shard, group, former, id, member):
             return op.Entered(id, former)
     elif former is None:
         logger.info('%s joined group "%s" as member %s.', context.client, group.name, id)
@@ -77,7 +78,9 @@ def assign(context: Context, request: op.Assign) -> Share | None:
     if generation.phase == "entering":
         raise Rebalancing
     if generation.phase == "assigning" and request.member == generation.leader:
-        turn(shard, group, phase="stable", shares={id: request.shares.get(id, Share()) for id in group.members})
+        shares = {id: request.shares.get(id, Share()) for id in group.members}
+        capacity.GROUP_DATA.claim(shard, capacity.size_of_shares(shares.values()))
+        turn(shard, group, phase="stable", shares=shares)
         rebalance(shard, group)
     if current(group).phase == "assigning" and context.patient:
         raise Wait([("group", group.name)])
@@ -129,7 +132,7 @@ def open_group(context: Context, name: str) -> Group:
 def _admitting(context: Context, name: str, kind: str, seat: Seat) -> Group:
     group = open_group(context, name)
     shared = set(seat.protocols).intersection(*(each.protocols for each in seats(group).values()))
-    if not kind or not shared or (group.members and kind != current(group).kind):
+    if not 0 < len(kind) <= MAX_TEXT or not shared or (group.members and kind != current(group).kind):
         raise Mismatched(f'The members of group "{name}" share no way of assigning partitions with this client.')
     return group
 

@@ -4,8 +4,10 @@ import os
 
 from logd.protocol import operations as op
 from logd.protocol.errors import Conflict, NotFound, NotMember
+from logd.protocol.limits import MAX_CAPACITY
 from logd.protocol.names import check_name
 from logd.protocol.results import GroupSettings
+from logd.state import capacity
 from logd.state.entries.groups import Joined
 from logd.state.entries.jobs import Hosted
 from logd.state.groups import add_group
@@ -15,13 +17,13 @@ from logd.state.jobs.window import Worker
 from logd.state.model import Member, Work
 from logd.state.shard import Context, Wait, logger
 
-_MAX_CAPACITY = 20_000
-
 
 def enlist(context: Context, request: op.Enlist) -> str:
     shard, name, id = context.shard, check_name("group", request.group), check_name("member", request.member)
     topic = shard.state.topic(request.topic)
-    group = shard.state.groups.get(name) or add_group(context, name, {}, GroupSettings(work=True))
+    group, member = shard.state.groups.get(name), Member(context.client, [topic.name])
+    capacity.claim_member(shard, group, id, member)
+    group = group or add_group(context, name, {}, GroupSettings(work=True))
     if not group.settings.work:
         raise Conflict(f'Group "{name}" is a stream group, which has no jobs. Give the workers a group of their own.')
     if group.work is None:
@@ -30,10 +32,10 @@ def enlist(context: Context, request: op.Enlist) -> str:
     if (work := queue.ledger.work).topic != topic.name:
         raise Conflict(f'Group "{name}" works on "{work.topic}", and a work group has one topic. Use another group.')
     if id not in group.members:
-        shard.record(Joined(name, id, Member(context.client, [topic.name]), program=False))
+        shard.record(Joined(name, id, member, program=False))
         logger.info('%s joined group "%s" as worker %s.', context.client, name, id)
-    worker = queue.workers.setdefault(id, Worker(request.concurrency))
-    worker.capacity = min(request.capacity, _MAX_CAPACITY)
+    worker = queue.workers.setdefault(id, Worker(min(request.concurrency, MAX_CAPACITY)))
+    worker.capacity = min(request.capacity, MAX_CAPACITY)
     for job in request.held if request.work_id == _work_id(context, work) else ():
         queue.claim(worker, job)
     shard.changed.add(("group", name))
@@ -70,7 +72,7 @@ def report(context: Context, request: op.Report) -> None:
         return
     queue = queue_of(context, group)
     worker = queue.workers.get(request.member) or Worker()
-    worker.capacity = min(request.capacity, _MAX_CAPACITY)
+    worker.capacity = min(request.capacity, MAX_CAPACITY)
     queue.finish(request.done)
     for failure in request.failed:
         queue.fail(context, worker, failure)
