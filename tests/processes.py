@@ -7,12 +7,12 @@ import sys
 import time
 
 
-def until(condition, seconds=45):
+def until(condition, seconds=45, every=0.01):
     """Poll another process until `condition()` gives something true, and return that."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition did not come true in time"
-        time.sleep(0.01)
+        time.sleep(every)
     return result
 
 
@@ -34,13 +34,19 @@ class BrokerProcess:
     def log(self):
         return self.log_file.read_text()
 
-    def start(self, *options, **popen):
+    def launch(self, *options, **popen):
         command = [sys.executable, "-m", "logd", "serve", "--data", self.data, "--listen", f"127.0.0.1:{self.port}"]
         command += ["--kafka", self.kafka, "--http", self.http, *options]
         with self.log_file.open("w") as log:
             self.process = subprocess.Popen(command, stderr=log, **popen)
+
+    def start(self, *options, **popen):
+        self.launch(*options, **popen)
         until(lambda: "Listening on" in self.log or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
+        return self.learn_ports()
+
+    def learn_ports(self):
         self.port = int(re.search(r"Listening on logds?://127.0.0.1:(\d+)", self.log)[1])
         self.kafka = re.search(r"Kafka's clients can connect to (127.0.0.1:\d+)", self.log)[1]
         self.http = re.search(r"The dashboard is at https?://(127.0.0.1:\d+)", self.log)[1]

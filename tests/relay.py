@@ -4,25 +4,24 @@ import socket
 import threading
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 
 import msgpack
 
 from tests.wire import framed, read_frame
 
 
-class Relay:
-    """The three counters are by operation. A test raises the last two to order that many failures."""
+class Proxy:
+    """Passes on frames that begin with their length, as logd's and Kafka's do. With no `target` port, it hangs up."""
 
-    def __init__(self, port):
-        self.passed = Counter()
-        self.lose_replies = Counter()  # the broker answers, and the connection ends instead
-        self.tear_requests = Counter()  # the connection ends half way through the request
+    def __init__(self, target=None):
+        self.target = target
         self.flowing = threading.Event()  # while clear, connections stay open and nothing moves
         self.flowing.set()
-        self._port = port
-        self._sockets = []
+        self._sockets = set()
         self._listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"logd://127.0.0.1:{self._listener.getsockname()[1]}"
+        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        self.url = f"logd://{self.address}"
         self._closed = False
         self._acceptor = _spawn(self._accept)
 
@@ -33,37 +32,57 @@ class Relay:
         self._closed = True
         socket.create_connection(self._listener.getsockname()).close()  # closing does not wake an accept everywhere
         self._acceptor.join()
+        self._listener.close()
         self.cut()
         self.flowing.set()
-        for each in self._listener, *self._sockets:
-            each.close()
 
     def cut(self):
-        _end(*self._sockets)
+        end(*self._sockets)
+
+    def passes(self, client, broker):
+        """For a new connection: what to do with a request's body, and with a reply's. False ends the connection."""
+        return partial(forward, broker), partial(forward, client)
 
     def _accept(self):
-        while not self._closed:
-            near = self._listener.accept()[0]
-            self._sockets.append(near)
-            try:
-                far = socket.create_connection(("127.0.0.1", self._port))
-            except OSError:
-                _end(near)
-                continue
-            self._sockets.append(far)
-            doomed = set()
-            for source, target, passes in (near, far, self._pass_request), (far, near, self._pass_reply):
-                target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                _spawn(self._pump, source, target, passes, doomed)
+        while (client := self._listener.accept()[0]) and not self._closed:
+            self._sockets.add(client)
+            _spawn(self._serve, client)
+        client.close()
 
-    def _pump(self, source, target, passes, doomed):
+    def _serve(self, client):
+        with suppress(OSError), client, socket.socket() as broker:
+            self._sockets.add(broker)
+            if port := self.target:
+                broker.connect(("127.0.0.1", port))
+                request, reply = self.passes(client, broker)
+                replies = _spawn(self._pump, broker, client, reply)
+                self._pump(client, broker, request)
+                replies.join()
+        self._sockets -= {client, broker}
+
+    def _pump(self, source, target, passes):
         with suppress(OSError), source.makefile("rb") as stream:
-            while (body := read_frame(stream)) and self.flowing.wait() and passes(body, target, doomed):
+            target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while (body := read_frame(stream)) and self.flowing.wait() and passes(body):
                 pass
         self.flowing.wait()
-        _end(source, target)
+        end(source, target)
 
-    def _pass_request(self, body, broker, doomed):
+
+class Relay(Proxy):
+    """The three counters are by operation. A test raises the last two to order that many failures."""
+
+    def __init__(self, port):
+        self.passed = Counter()
+        self.lose_replies = Counter()  # the broker answers, and the connection ends instead
+        self.tear_requests = Counter()  # the connection ends half way through the request
+        super().__init__(port)
+
+    def passes(self, client, broker):
+        doomed = set()
+        return partial(self._pass_request, broker, doomed), partial(self._pass_reply, client, doomed)
+
+    def _pass_request(self, broker, doomed, body):
         id, _, request, *_ = msgpack.unpackb(body)
         op = request["op"]
         if self.tear_requests[op]:
@@ -77,11 +96,13 @@ class Relay:
         self.passed[op] += 1
         return True
 
-    def _pass_reply(self, body, client, doomed):
-        if msgpack.unpackb(body, strict_map_key=False)[0] in doomed:
-            return False
-        client.sendall(framed(body))
-        return True
+    def _pass_reply(self, client, doomed, body):
+        return msgpack.unpackb(body, strict_map_key=False)[0] not in doomed and forward(client, body)
+
+
+def forward(target, body):
+    target.sendall(framed(body))
+    return True
 
 
 def _spawn(function, *args):
@@ -90,7 +111,7 @@ def _spawn(function, *args):
     return thread
 
 
-def _end(*sockets):
+def end(*sockets):
     for each in sockets:
         with suppress(OSError):
             each.shutdown(socket.SHUT_RDWR)

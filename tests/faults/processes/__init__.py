@@ -1,0 +1,1 @@
+"""Faults on real processes. `python -m tests.faults.processes --help` tells how to run them."""

@@ -1,0 +1,49 @@
+import shutil
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from random import Random
+
+import click
+
+from tests.faults.processes.checks import check
+from tests.faults.processes.history import Acked, Dead, Processed, Refused, ReplayBegan
+from tests.faults.processes.one_broker import one_broker
+from tests.faults.processes.trial import Trial
+
+_KILLS_IN_A_TRIAL = 100  # so that the records fit the small disk
+_COUNTED = {
+    Acked: "records acknowledged",
+    Refused: "records refused",
+    Processed: "records and jobs processed",
+    ReplayBegan: "replays",
+    Dead: "dead letters",
+}
+
+
+@click.command()
+@click.option("--kills", default=500, show_default=True, help="At least this many, of the broker and of clients.")
+@click.option("--seed", default=0, show_default=True, help="It picks the blows. Their timing is the machine's.")
+def main(kills, seed):
+    """Strike a real broker and its clients, and check what the clients saw. Exits 1 if there is an anomaly."""
+    random, counts, anomalies, began = Random(seed), Counter(), [], time.monotonic()
+    while counts["kills"] < kills and not anomalies:
+        folder = Path(tempfile.mkdtemp(prefix="logd-faults-"))
+        with one_broker(folder) as target:
+            trial = Trial(target, folder, random)
+            events = trial.run(min(kills - counts["kills"], _KILLS_IN_A_TRIAL))
+        counts.update(_COUNTED[type(each)] for each in events if type(each) in _COUNTED)
+        counts.update(trial.counts + target.counts, kills=trial.kills)
+        if anomalies := check(events + target.troubles):
+            print(f"The history, the logs and the data are in {folder}", file=sys.stderr)
+        else:
+            shutil.rmtree(folder)
+    for what, count in sorted(counts.items()):
+        print(f"{count:>10,} {what}")
+    print(f"{len(anomalies):>10,} anomalies, in {time.monotonic() - began:.0f} s", *anomalies, sep="\n")
+    sys.exit(1 if anomalies else 0)
+
+
+main()

@@ -1,0 +1,11 @@
+"""The checker: a pure function of a history. It knows nothing of brokers or of blows."""
+
+from tests.faults.processes.checks.anomaly import Anomaly, Kind
+from tests.faults.processes.checks.groups import check_groups
+from tests.faults.processes.checks.log import check_log
+from tests.faults.processes.history import Trouble
+
+
+def check(events):
+    troubles = [Anomaly(Kind.TROUBLE, each.what) for each in events if type(each) is Trouble]
+    return list(dict.fromkeys([*troubles, *check_log(events), *check_groups(events)]))

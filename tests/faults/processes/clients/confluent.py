@@ -1,0 +1,43 @@
+"""Through confluent-kafka, which is librdkafka."""
+
+import random
+import time
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+
+from tests.faults.processes.clients import kafka_settings
+from tests.faults.processes.history import Acked
+from tests.faults.processes.workload import KAFKA, PARTITIONS, RECORDS, Member, Writer, name_of, value_of
+
+
+def produce(address):
+    def report(error, message):
+        if error:
+            raise KafkaException(error)
+        Acked(name_of(message.value()), (RECORDS, message.partition(), message.offset())).write()
+
+    producer = Producer({"bootstrap.servers": address, "retry.backoff.max.ms": 100, **kafka_settings.PRODUCER})
+    writers = [Writer("confluent") for _ in range(PARTITIONS)]
+    while True:
+        for partition in random.choices(range(PARTITIONS), k=3 if len(producer) < 200 else 0):
+            producer.produce(RECORDS, value_of(writers[partition].next()), partition=partition, on_delivery=report)
+        time.sleep(0.03)
+        producer.poll(0)
+
+
+def consume(address):
+    member = Member("confluent", KAFKA)
+    own = {"enable.auto.offset.store": False, "auto.offset.reset": "error", "fetch.error.backoff.ms": 20}
+    consumer = Consumer({"bootstrap.servers": address, **kafka_settings.CONSUMER, **own})
+    consumer.subscribe([RECORDS])
+    while True:
+        if (got := consumer.poll(1)) is None:
+            continue
+        if got.error():
+            raise KafkaException(got.error())
+        member.processed(got.partition(), got.offset(), got.value())
+        try:
+            consumer.store_offsets(got)
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError._STATE:  # the partition has been taken away
+                raise
