@@ -1,5 +1,7 @@
 """What can go wrong with records and their files."""
 
+import shlex
+
 
 class Error(Exception):
     """The base of every error. Its message names the cause and what to do."""
@@ -37,6 +39,11 @@ class Damaged(Error):
 
 def unusable(folder: object, error: OSError) -> Unusable:
     return Unusable(f"Cannot use the data folder {folder}: {error.strerror or error}. Fix that, or choose another.")
+
+
+def needs_repair(folder: str, what: str) -> Unusable:
+    repair = f"logd verify --repair --data {shlex.quote(folder)}"
+    return Unusable(f"{what}. Restore a backup or, to keep all that can be read, run: {repair}")
 
 
 def as_error(error: BaseException, folder: object) -> Error | None:

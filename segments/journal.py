@@ -1,5 +1,6 @@
 """The journal: every change, in one frame per sync, in two files that take turns."""
 
+import logging
 import os
 import struct
 from collections.abc import Iterator
@@ -9,8 +10,9 @@ import msgpack
 import msgspec
 from crc32c import crc32c
 
+from segments import acknowledged
 from segments.disk import SECTOR, Disk
-from segments.errors import Unusable
+from segments.errors import Unusable, needs_repair
 from segments.header import SIZE, header, refuse_newer
 
 FILES: Final = ("journal-0", "journal-1")
@@ -21,18 +23,29 @@ _SEARCH: Final = 1024 * 1024
 
 _encode: Final = msgspec.msgpack.Encoder().encode
 
+logger: Final = logging.getLogger("logd.storage")
+
 
 class Turn(NamedTuple):
     """One use of a file. A fresh salt for each use means that no frame of an earlier one can pass."""
 
-    file: int
+    number: int  # higher than that of any earlier turn, and even in the first file
     sequence: int  # of its first frame
     salt: bytes
     next_salt: bytes  # for the other file's next use, which begins before a snapshot can say so
 
     @classmethod
-    def fresh(cls, sequence: int) -> "Turn":
-        return cls(0, sequence, os.urandom(8), os.urandom(8))
+    def fresh(cls, sequence: int, after: int = -1) -> "Turn":
+        """In the first file, with a number past `after`."""
+        return cls(after + 2 - after % 2, sequence, os.urandom(8), os.urandom(8))
+
+    @property
+    def name(self) -> str:
+        return FILES[self.number % 2]
+
+    @property
+    def other(self) -> str:
+        return FILES[1 - self.number % 2]
 
 
 class Frame(NamedTuple):
@@ -60,6 +73,7 @@ class Journal:
         self._syncing = False  # stays true if a sync fails
         self.queued = 0  # bytes added and not yet taken
         self.ends_with_data = False
+        self.durable = turn.sequence  # every frame before this one is
 
     @property
     def used(self) -> int:
@@ -83,7 +97,7 @@ class Journal:
         """Send later entries to the other file, which the newest snapshot must no longer need."""
         if self._entries:
             self._seal()
-        self._turn = Turn(1 - self._turn.file, self._sequence, self._turn.next_salt, os.urandom(8))
+        self._turn = Turn(self._turn.number + 1, self._sequence, self._turn.next_salt, os.urandom(8))
         self._position = SECTOR
         return self._turn
 
@@ -113,13 +127,27 @@ class Journal:
             self._syncing = False
             self._allocated[name] = max(self._allocated[name], position + size)
             del frames[0]
+            self.durable = sequence + 1
+            acknowledged.write(self._disk, sequence + 1)
+
+    def cut(self) -> list[str]:
+        """The files that have been deleted or truncated since they were opened."""
+        return [name for name in FILES if self._allocated[name] > (self._disk.size(name) or 0)]
+
+    def renew(self) -> None:
+        """Make the file that is not in use again if it is cut. The newest snapshot must no longer need it."""
+        if (name := self._turn.other) in self.cut():
+            _create(self._disk, name, self._growth)
+            self._disk.sync_folder(".")
+            self._disk.keep_open(name)
+            self._allocated[name] = SECTOR + self._growth
 
     def wipe(self) -> None:
         """Zero the file that is not in use, which the newest snapshot must no longer need. It may run in a thread.
 
         The file keeps its room. Each piece is synced by itself, so that no commit waits long behind one.
         """
-        name, position = FILES[1 - self._turn.file], SECTOR
+        name, position = self._turn.other, SECTOR
         while data := self._disk.read(name, position, _SEARCH):
             if data != (zeros := bytes(len(data))):
                 self._disk.write_apart(name, position, zeros)
@@ -128,7 +156,7 @@ class Journal:
 
     def _seal(self) -> None:
         turn, body = self._turn, _encode(self._entries)
-        self._sealed.append(Frame(FILES[turn.file], self._position, turn.salt, self._sequence, body))
+        self._sealed.append(Frame(turn.name, self._position, turn.salt, self._sequence, body))
         self.ends_with_data = bool(self._entries)
         self._position += padded(len(body))
         self._sequence += 1
@@ -137,30 +165,41 @@ class Journal:
 
 def create(disk: Disk, size: int) -> None:
     for name in FILES:
-        disk.write(name, 0, header("journal").ljust(SECTOR + size, b"\0"))
-        disk.sync(name)
+        _create(disk, name, size)
+
+
+def _create(disk: Disk, name: str, size: int) -> None:
+    disk.write_apart(name, 0, header("journal").ljust(SECTOR + size, b"\0"))
+    disk.sync(name)
 
 
 def was_used(disk: Disk) -> bool:
-    return any(any(disk.read(name, SECTOR, FRONT)) for name in FILES)
+    return bool(acknowledged.read(disk)) or any(any(disk.read(name, SECTOR, FRONT)) for name in FILES)
 
 
 def recover(disk: Disk, turn: Turn) -> Iterator[tuple[Any, ...]]:
     """The entries of each frame since a snapshot's turn began. A refusal changes nothing; a torn frame is kept."""
     for name in FILES:
-        if disk.size(name) is None:
-            raise Unusable(f"{disk.path(name)} is missing. Restore the data folder from a copy.")
         refuse_newer(disk.read(name, 0, SIZE), disk.path(name))
+        if (disk.size(name) or 0) < SECTOR:
+            raise needs_repair(disk.root, f"{disk.path(name)} is missing or truncated")
     frames, torn = _survey(disk, turn)
+    if (reached := turn.sequence + len(frames)) < (acknowledged.read(disk) or 0):
+        raise _unreadable(disk, reached)
     if frames:
         # The last frame may be only in the cache: its broker was killed, or its sync failed and left it marked clean.
         name, position, size = frames[-1]
         disk.write(name, position, disk.read(name, position, size))
         disk.sync(name)
     if torn:
-        copy = f"torn-frame-{turn.sequence + len(frames)}-{turn.salt.hex()}"
+        copy = f"torn-frame-{reached}-{turn.salt.hex()}"
         disk.write(copy, 0, header("torn frame") + torn)
         disk.sync(copy)
+        logger.warning(
+            "The journal's last frame is torn, as by a power cut before its reply. Its changes are dropped, and its "
+            "bytes are in %s.",
+            disk.path(copy),
+        )
     for name, position, size in frames:
         yield msgpack.unpackb(disk.read(name, position + FRONT, size - FRONT), use_list=False)
 
@@ -169,7 +208,7 @@ def _survey(disk: Disk, turn: Turn) -> tuple[list[tuple[str, int, int]], bytes]:
     """Each intact frame's file, position and size, and the bytes of a bad frame after them."""
     frames: list[tuple[str, int, int]] = []
     torn = b""
-    for name, salt in (FILES[turn.file], turn.salt), (FILES[1 - turn.file], turn.next_salt):
+    for name, salt in (turn.name, turn.salt), (turn.other, turn.next_salt):
         position = SECTOR
         while position >= 0:
             expected = turn.sequence + len(frames)
@@ -178,11 +217,7 @@ def _survey(disk: Disk, turn: Turn) -> tuple[list[tuple[str, int, int]], bytes]:
             length = min(length, disk.size(name) or 0)
             if its_salt == salt and intact(front, disk.read(name, position + FRONT, length)):
                 if sequence != expected:
-                    raise Unusable(
-                        f"The journal in {disk.root} is damaged: frame {expected}, which was acknowledged, is "
-                        "unreadable and later ones are intact. Restore a backup or, to keep all that can be read, "
-                        f"run: logd verify --repair --data {disk.root}"
-                    )
+                    raise _unreadable(disk, expected)
                 frames.append((name, position, FRONT + length))
                 position += padded(length)
                 continue
@@ -190,6 +225,11 @@ def _survey(disk: Disk, turn: Turn) -> tuple[list[tuple[str, int, int]], bytes]:
                 torn = disk.read(name, position, max(FRONT + length, _SEARCH))  # its length may be the damage
             position = _find(disk, name, salt, position + SECTOR)
     return frames, torn
+
+
+def _unreadable(disk: Disk, sequence: int) -> Unusable:
+    what = f"frame {sequence}, which was acknowledged, is missing or unreadable"
+    return needs_repair(disk.root, f"The journal in {disk.root} is damaged: {what}")
 
 
 def intact(front: bytes, body: bytes) -> bool:

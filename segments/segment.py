@@ -53,6 +53,7 @@ class Segment:
         stem, size = f"{FOLDER}/{topic}-{partition}-{self.base:020}", self.last.position
         if self.generation:
             stem += f"{REWRITTEN}{self.generation}"
+        self.index_seed = crc32c(self.base.to_bytes(8) + self.generation.to_bytes(8), self.seed)
         self.file = TailedFile(disk, f"{stem}.log", header("segment", topic, partition, self.base), size)
         self.index_file = TailedFile(
             disk, f"{stem}.index", header("index", topic, partition, self.base), size // BLOCK * ENTRY
@@ -68,7 +69,7 @@ class Segment:
 
     def append(self, batch: bytes) -> None:
         head = Head(batch, 0, self.last.position)
-        last, entries = index.extend(self.last, head, self.seed)
+        last, entries = index.extend(self.last, head, self.index_seed)
         self.file.append(batch)
         if entries:
             self.index_file.append(entries)
@@ -83,7 +84,7 @@ class Segment:
         old = self.last
         last = Block(end, old.position + len(filler), old.arrival, old.gaps).with_any_time()
         self.file.append(filler)
-        self.index_file.append(last.pack(self.seed) * (last.position // BLOCK - old.position // BLOCK))
+        self.index_file.append(last.pack(self.index_seed) * (last.position // BLOCK - old.position // BLOCK))
         self.low, self.high, self.last = min(self.low, low), max(self.high, high), last
 
     def read(self, span: Span, position: int | None, budget: int, wait: bool, found: Found) -> tuple[int, int]:
@@ -91,7 +92,7 @@ class Segment:
 
         `position` is where the span's first batch is, if known. Damage ends the read, or raises if it comes first.
         """
-        last, offset = self.last, span.offset
+        last, offset, sought = self.last, span.offset, position is None
         if position is None:
             offset, position = self.seek(span, wait)
             budget += BLOCK
@@ -107,6 +108,8 @@ class Segment:
                     break
                 position = self._step_over_damage(position, offset, last, wait)
                 stop = min(position + budget, last.position)
+        if sought and offset == span.offset:  # intact batches, but those of an earlier segment
+            self._step_over_damage(position, offset, last, wait)
         return offset, position
 
     def seek(self, span: Span, wait: bool) -> tuple[int, int]:
@@ -126,28 +129,31 @@ class Segment:
         """Put a question to the index, rebuilding it if it turns out to be damaged or missing."""
         last = self.last
         try:
-            return question(Index(self.index_file.read(0, self.index_file.size, wait), last, self.seed))
+            return question(Index(self.index_file.read(0, self.index_file.size, wait), last, self.index_seed))
         except BadIndex:
             if not wait:
                 raise BlockingIOError from None
-        entries = index.rebuild(self.heads(0), self.base, last, self.seed)
+        entries = index.rebuild(self.heads(0), self.base, last, self.index_seed)
         with suppress(OSError):  # reading goes on when the disk is full
             self.index_file.rewrite(entries)
-        return question(Index(entries, last, self.seed))
+        return question(Index(entries, last, self.index_seed))
 
     def heads(self, position: int) -> Iterator[Head]:
         for head, _ in self.batches(position):
             yield head
 
     def batches(self, position: int) -> Iterator[tuple[Head, bytes]]:
-        """Every intact batch from `position` on, passing over damage. Waits for the disk."""
-        end, needed = self.last.position, 0
+        """Every intact batch of its own from `position` on, passing over damage. Waits for the disk."""
+        last, needed = self.last, 0
+        end = last.position
         while position < end and not self.file.removed:
             asked = max(BLOCK, needed)
             data = self.file.read(position, min(asked, end - position))
             at = 0
             while stored.intact(data, at, needed := stored.claimed_size(data, at), self.seed):
-                yield Head(data, at, position + at), data[at + stored.PREFIX : at + needed]
+                head = Head(data, at, position + at)
+                if self.base <= head.first and head.end <= last.end:
+                    yield head, data[at + stored.PREFIX : at + needed]
                 at += needed
             if at == 0 and needed <= asked:
                 marker = data.find(stored.MARKER, stored.MARKER_AT + 1)

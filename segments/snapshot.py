@@ -7,9 +7,9 @@ import msgpack
 from crc32c import crc32c
 
 from segments.disk import Disk
-from segments.errors import Unusable
+from segments.errors import needs_repair
 from segments.header import SIZE, header, refuse_newer
-from segments.journal import Turn
+from segments.journal import Turn, logger
 
 KIND = "snapshot"
 
@@ -34,10 +34,18 @@ def publish(disk: Disk, snapshot: Snapshot) -> None:
 def load(disk: Disk) -> Snapshot | None:
     """The newest intact copy, or None if there never was one. The journal is kept until both copies have moved on."""
     copies = read_both(disk, KIND)
+    saved = newest(copies)
+    if copies and not saved:
+        raise needs_repair(disk.root, f"Both snapshots in {disk.root} are damaged")
+    for name, content in copies.items():
+        if not content:
+            logger.warning("%s is damaged, so its copy is used. Nothing is lost, but check the disk.", disk.path(name))
+    return saved
+
+
+def newest(copies: dict[str, tuple[Any, ...] | None]) -> Snapshot | None:
     intact = [Snapshot(Turn(*turn), partitions, state) for turn, partitions, state in filter(None, copies.values())]
-    if copies and not intact:
-        raise Unusable(f"Both snapshots in {disk.root} are damaged. Restore the data folder from a copy.")
-    return max(intact, key=lambda snapshot: snapshot.turn.sequence, default=None)
+    return max(intact, key=lambda snapshot: snapshot.turn.number, default=None)
 
 
 def write_twice(disk: Disk, kind: str, content: tuple[Any, ...]) -> None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any, Final, Protocol
+from typing import Final, Protocol
 
-from segments import journal, snapshot
+from segments import acknowledged, entries, journal, snapshot
 from segments.batch import Checked
 from segments.disk import RESERVE, Disk
-from segments.errors import Unusable
+from segments.entries import APPEND, DELETE, NOTE, SWAP, TRIM
+from segments.errors import needs_repair
 from segments.journal import Journal, Turn
 from segments.partition import Partition, Start
 from segments.segment import FOLDER, REWRITTEN, Segment, Summary
@@ -16,11 +17,6 @@ from segments.stored import PLAIN, Terms, stamp
 from segments.tailed import TailedFile
 from segments.upkeep import Upkeep
 
-NOTE: Final = 0
-APPEND: Final = 1
-TRIM: Final = 2
-DELETE: Final = 3
-SWAP: Final = 4
 _ENTRY: Final = 48  # about what an entry takes besides its bytes
 _JOURNAL_SIZE: Final = 64 * 1024 * 1024
 
@@ -77,22 +73,22 @@ class Store:
             roll = partition.sealed or active.last.position >= segment_size or now - active.opened >= segment_age
         stamped = stamp(batch, partition.end, now, partition.seed, terms)
         self.journal.add((APPEND, partition.topic, partition.number, roll, stamped), _ENTRY + len(stamped))
-        self._append(partition, roll, stamped)
+        self.appended(partition, roll, stamped)
 
     def trim(self, partition: Partition, start: Start) -> None:
         """Delete the records before `start`. A segment's files go when all of it has."""
         self.journal.add((TRIM, partition.topic, partition.number, start), _ENTRY)
-        self._discard(partition.trim(start))
+        self.trimmed(partition, start)
 
     def swap(self, partition: Partition, new: Segment) -> None:
         """Replace segments with their rewritten copy, which is durable and ends after the partition's start."""
         self.journal.add((SWAP, partition.topic, partition.number, new.summary()), _ENTRY)
         self.journal.pad()  # the old files are about to go, so this entry must never be dropped as a torn write
-        self._discard(partition.swap(new))
+        self.swapped(partition, new)
 
     def delete(self, topic: str) -> None:
         self.journal.add((DELETE, topic), _ENTRY)
-        self._delete(topic)
+        self.deleted(topic)
 
     def discard_strays(self, topics: list[str], names: list[str]) -> None:
         """Remove those of the topics' files among `names` that no segment owns, as after the loss of a last frame."""
@@ -136,28 +132,22 @@ class Store:
         """Release the folder. Whatever was committed is recovered by the next opening."""
         self.disk.close()
 
-    def _apply(self, kind: int, *fields: Any) -> None:
-        if kind == APPEND:
-            topic, number, roll, batch = fields
-            self._append(self.partition(topic, number), roll, batch)
-        elif kind == TRIM:
-            topic, number, start = fields
-            self._discard(self.partition(topic, number).trim(Start(*start)))
-        elif kind == SWAP:
-            topic, number, summary = fields
-            self._discard(self.partition(topic, number).swap(Segment(self.disk, topic, number, Summary(*summary))))
-        elif kind == DELETE:
-            self._delete(fields[0])
-        else:
-            self._application.redo(fields[0])
-
-    def _append(self, partition: Partition, roll: bool, batch: bytes) -> None:
+    def appended(self, partition: Partition, roll: bool, batch: bytes) -> None:
         self._unwritten[partition.append(batch, roll)] = None
         self.buffered += len(batch)
 
-    def _delete(self, topic: str) -> None:
+    def trimmed(self, partition: Partition, start: Start) -> None:
+        self._discard(partition.trim(start))
+
+    def swapped(self, partition: Partition, new: Segment) -> None:
+        self._discard(partition.swap(new))
+
+    def deleted(self, topic: str) -> None:
         for partition in self.topics.pop(topic, {}).values():
             self._discard(partition.segments)
+
+    def noted(self, note: bytes) -> None:
+        self._application.redo(note)
 
     def _discard(self, segments: Iterable[Segment]) -> None:
         for segment in segments:
@@ -182,7 +172,8 @@ class Store:
         self._remove_unfinished_copies()
         for name in journal.FILES:
             self.disk.keep_open(name)
-        turn = Turn.fresh(sequence)
+        turn = Turn.fresh(sequence, saved.turn.number if saved else -1)
+        acknowledged.write(self.disk, sequence)
         self._checkpoint(turn).run()
         self.journal = Journal(self.disk, turn, self._growth)
 
@@ -199,7 +190,7 @@ class Store:
 
     def _create(self) -> int:
         if self.disk.names(FOLDER) or journal.was_used(self.disk):
-            raise Unusable(f"{self.disk.root} holds data but no snapshot. Restore the data folder from a copy.")
+            raise needs_repair(self.disk.root, f"{self.disk.root} holds data but no snapshot")
         journal.create(self.disk, self._growth)
         self.disk.sync_folder(".")
         self.disk.sync_parents()
@@ -210,9 +201,9 @@ class Store:
             partition = Partition(self.disk, topic, number, Start(*start), [Summary(*each) for each in summaries])
             self.topics.setdefault(topic, {})[number] = partition
         self._application.restore(saved.state)
-        for entries in journal.recover(self.disk, saved.turn):
-            for entry in entries:
-                self._apply(*entry)
+        for frame in journal.recover(self.disk, saved.turn):
+            for entry in frame:
+                entries.apply(self, *entry)
             self.recovered_frames += 1
             if self.buffered >= self.journal_size // 4:
                 self.upkeep().run()

@@ -1,5 +1,6 @@
 """The slow file work that follows the journal: writing tails out, removing files, and checkpoints."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from segments import snapshot
@@ -37,6 +38,7 @@ class Upkeep:
         if self.snapshot:
             for file in self.syncs:
                 if not file.removed:
-                    self.disk.sync(file.name)
+                    with suppress(FileNotFoundError):  # deleted from under the broker, which its readers are told
+                        self.disk.sync(file.name)
             self.disk.sync_folder(FOLDER)
             snapshot.publish(self.disk, self.snapshot)

@@ -3,7 +3,9 @@
 import trio
 
 from logd.broker.commits import Commits
+from logd.state import guard
 from logd.state.shard import Shard, logger
+from segments import acknowledged, snapshot
 from segments.disk import is_exhausted
 from segments.journal import FILES
 from segments.upkeep import Upkeep
@@ -11,6 +13,7 @@ from segments.upkeep import Upkeep
 WRITE_OUT_AT = 4 * 1024 * 1024
 MAX_BUFFERED = 32 * 1024 * 1024
 IDLE_SECONDS = 0.5
+_LOOK_SECONDS = 1.0
 
 
 class Keeper:
@@ -23,6 +26,8 @@ class Keeper:
         self._full = False
         self._due = trio.Event()
         self._turn = trio.Lock()
+        self._vouched = 0  # the frames that `acknowledged` is known to count durably
+        guard.uphold(shard)
         self._measure()
 
     @property
@@ -38,7 +43,7 @@ class Keeper:
     async def run(self) -> None:
         """A change of tokens goes into the snapshots at once, so that no damage to the journal can undo it."""
         journal, state = self._store.journal, self._shard.state
-        tokens = set(state.tokens)
+        tokens, looked = set(state.tokens), trio.current_time()
         while True:
             used = journal.used
             with trio.move_on_after(IDLE_SECONDS):
@@ -49,6 +54,9 @@ class Keeper:
             if changed := state.tokens.keys() != tokens:
                 tokens = set(state.tokens)
             await self.catch_up(checkpoint=changed)
+            if trio.current_time() - looked >= _LOOK_SECONDS:
+                looked = trio.current_time()
+                await self._look_over()
 
     async def catch_up(self, checkpoint: bool = False) -> None:
         """Do what is owed. Work that a full disk or a cancellation interrupts stays owed."""
@@ -63,6 +71,16 @@ class Keeper:
                     raise error
                 await trio.to_thread.run_sync(self._store.journal.wipe)
 
+    async def _look_over(self) -> None:
+        """Bound what a power cut can take of `acknowledged`, and make again the files that someone has deleted."""
+        disk, journal = self._store.disk, self._store.journal
+        if self._vouched != journal.durable:
+            self._vouched = journal.durable
+            await trio.to_thread.run_sync(acknowledged.sync, disk)
+        if not self._stuck and (gone := journal.cut() + [each for each in snapshot.COPIES if not disk.size(each)]):
+            logger.error("%s was deleted or truncated while in use, and is made again.", disk.path(gone[0]))
+            await self.catch_up(checkpoint=True)
+
     async def _work(self, checkpoint: bool) -> OSError | None:
         """Returns what it is stuck on."""
         store, obstacle = self._store, None
@@ -75,6 +93,8 @@ class Keeper:
         try:
             if work.removals or work.writes or work.snapshot:
                 await trio.to_thread.run_sync(work.run)
+            if work.snapshot and store.journal.cut():
+                await trio.to_thread.run_sync(store.journal.renew)
             self._owed = None
         except OSError as error:
             if not is_exhausted(error):

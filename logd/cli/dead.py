@@ -23,6 +23,9 @@ _LONGEST_PAGE = 2000
 _PAGE_BYTES = 4 * 1024 * 1024
 _ROW = "{:<12}  {:<24}  {:>8}  {:<16}  {:<32}  {}"  # fixed, since later rows are unknown when the first are printed
 _HEADINGS = _ROW.format("PLACE", "DIED", "ATTEMPTS", "KEY", "VALUE", "ERROR")
+_DESTROYED = (
+    "Damage has destroyed these jobs, so they cannot run again. To delete them: logd dead drop --group {} --all"
+)
 
 
 class Ended(msgspec.Struct):
@@ -135,6 +138,8 @@ def _end(
                     raise Conflict("More jobs have died since that list, so nothing was changed. Run this again.")
                 count = ask(dry_run=False)
                 say(f"{ended.capitalize()} {count_of(count, 'dead letter')}.")
+        elif first := log.dead_letters(group, places, key=key, limit=_PREVIEW):
+            say(_HEADINGS, *map(_row, first), _DESTROYED.format(group))
         else:
             say(_none(group, places, key))
     if as_json:
@@ -163,7 +168,7 @@ def _pages(
 
 
 def _row(letter: DeadLetter) -> str:
-    place = f"{letter.partition}:{letter.offset}"
+    place = f"{letter.partition}:{letter.offset if letter.offset >= 0 else '?'}"
     texts = excerpt(letter.key, 16), excerpt(letter.value, 32), visible(letter.error)
     return _ROW.format(place, as_text(letter.died), letter.attempts, *texts)
 

@@ -19,9 +19,14 @@ if TYPE_CHECKING:
 
 _CHANGES_LOST = (
     "The lost part of the journal may also have held commits, jobs' outcomes, settings, tokens and appends that left "
-    "no trace. Some records and jobs may come again. Check the settings. Before you start the broker, check with "
-    "logd token list --url file:DIR that its tokens are there and revoked ones are not: with none, it lets anyone in."
+    "no trace, whose offsets will be given out again. Some records and jobs may come again. Check the settings and, "
+    "before you start the broker, that revoked tokens are not back: logd token list --url file:DIR"
 )
+_STATE_LOST = (
+    "With both snapshots, every group, offset, job, token, limit and setting is lost. The records are kept, and some "
+    "that had been deleted may be back. A broker that needed tokens still does: logd token create --url file:DIR"
+)
+_RECOVERED = "Some topics' settings, and maybe their names, are lost. A repair keeps their records forever, in: {}"
 
 
 @click.command(
@@ -54,7 +59,9 @@ def verify(data: Path, repair: bool, yes: bool, dry_run: bool, as_json: bool) ->
         if report.damage and not as_json:
             show(*map(visible, damage_lines(report.damage)))
         if report.changes_lost:
-            say(_CHANGES_LOST)
+            say(_STATE_LOST if report.state_lost else _CHANGES_LOST)
+        if report.recovered:
+            say(_RECOVERED.format(", ".join(report.recovered)))
 
     def consent(report: "Report") -> bool:
         checking.close()

@@ -16,6 +16,7 @@ from logd.protocol.errors import Conflict, Error, Invalid
 from logd.protocol.units import format_time
 from segments.copies.destination import Destination, Transfer
 from segments.copies.image import Flaw, Image
+from segments.copies.locks import tentatively
 from segments.copies.scan import PIECE
 from segments.disk import Disk
 from segments.record import to_datetime
@@ -35,7 +36,7 @@ def backup(session: Session, folder: str | os.PathLike[str], *, progress: Progre
     if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
         raise Invalid(f"A backup needs the path of a folder, not {folder!r:.80}.")
     try:
-        with closing(Disk(folder)) as disk, closing(_Backup(session, progress)) as run:
+        with tentatively(Disk(folder)) as disk, closing(_Backup(session, progress)) as run:
             return (yield from run.to(disk))
     except OSError as error:
         raise Error(

@@ -16,7 +16,7 @@ from logd.protocol.backups import Damage, Mark
 from logd.protocol.errors import Error, Invalid
 from logd.state import lineage
 from segments.copies import manifest, restoring
-from segments.copies.image import Flaw, Image
+from segments.copies.image import Image
 from segments.copies.inspection import Inspection
 from segments.copies.locks import undisturbed
 from segments.copies.scan import Advance
@@ -30,6 +30,8 @@ class Report(Struct):
     size: int  # of the records, in bytes
     damage: list[Damage]
     changes_lost: bool = False  # whether offsets, jobs' outcomes or settings may be missing too
+    state_lost: bool = False  # whether all of those are, with both snapshots
+    recovered: list[str] = []  # the topics that are made for records whose topic is not known any more
     repaired: bool = False
     set_aside: list[str] = []
 
@@ -56,21 +58,16 @@ def verify(folder: Path, progress: Progress, consent: Callable[[Report], bool] |
     """With `consent`, damage is repaired if that agrees."""
     with _using(disk := Disk(folder), f"verify {folder}", alone=consent is not None):
         inspection = Inspection(disk, saved := Saved())
-        image, names, flaws = inspection.image, lineage.names(saved.state), inspection.flaws
-        if broken := bool(inspection.replay and inspection.replay.broken):
+        report = Report(disk.root, None, 0, [])
+        if inspection.backup:
+            report.time = to_datetime(msgspec.msgpack.decode(inspection.backup.label, type=Mark).time)
+        image = inspection.image
+        if inspection.replay and inspection.replay.broken:
+            report.changes_lost, report.state_lost = True, not inspection.saved
+            report.recovered = saved.shelter(image)
             saved.reconcile(image, time.time_ns() // 1_000_000)
-            for place in [each for each in image.partitions if each[0] not in names]:
-                orphan = image.partitions.pop(place)
-                what = "nothing says any more which topic these records are of"
-                if orphan.segments:
-                    flaws.append(
-                        Flaw(orphan.segments[0].file.name, what, False, place, orphan.start.offset, orphan.end)
-                    )
         inspection.check(_counting(image, progress))
-        mark = inspection.backup and msgspec.msgpack.decode(inspection.backup.label, type=Mark)
-        report = Report(
-            disk.root, to_datetime(mark.time) if mark else None, image.size(), described(flaws, names), broken
-        )
+        report.size, report.damage = image.size(), described(inspection.flaws, lineage.names(saved.state))
         if consent and not report.sound and consent(report):
             report.set_aside, report.repaired = inspection.repair(), True
     return report

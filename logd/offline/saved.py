@@ -6,21 +6,39 @@ import msgspec
 from msgspec.structs import replace
 
 from logd.protocol.backups import Mark
+from logd.protocol.results import TopicSettings
 from logd.state import lineage, shard
+from logd.state.entries.topics import TopicSet
 from logd.state.jobs.ids import id_of
-from logd.state.model import State
+from logd.state.model import State, Topic
 from segments.copies.image import Image, Place
 
 
 class Saved:
     def __init__(self) -> None:
         self.state = State()
+        self._gleaned: dict[str, TopicSet] = {}  # the latest by each name
 
     def restore(self, state: bytes) -> None:
         self.state = msgspec.msgpack.decode(state, type=State, dec_hook=shard.unpack_ids)
 
     def redo(self, note: bytes) -> None:
         shard.decode_entry(note).apply(self.state)
+
+    def glean(self, note: bytes) -> None:
+        """Only a topic's name and partitions: any other setting may be out of date, and could delete records."""
+        if isinstance(entry := shard.decode_entry(note), TopicSet):
+            self._gleaned[entry.topic] = entry
+
+    def shelter(self, image: Image) -> list[str]:
+        """Make a topic for each id that has records and no name. Returns their names."""
+        known, gleaned = lineage.names(self.state), {each.id: each for each in self._gleaned.values()}
+        for id in sorted({id for (id, _), each in image.partitions.items() if each.end} - known.keys()):
+            name, settings = f"recovered-{id}", TopicSettings(partitions=1)
+            if id in gleaned:
+                name, settings = gleaned[id].topic, TopicSettings(partitions=gleaned[id].settings.partitions)
+            self.state.topics[name] = Topic(name, id, settings)
+        return [name for name, topic in self.state.topics.items() if topic.id not in known]
 
     def capture(self) -> bytes:
         return shard.encode(self.state)

@@ -12,6 +12,7 @@ from logd.protocol.names import check_name
 from logd.protocol.operations import Fetch, Replay, Request, Right, SetLimit
 from logd.protocol.tokens import NewToken, TokenInfo
 from logd.state import capacity
+from logd.state import guard
 from logd.state.admission.tenants import set_limit
 from logd.state.entries.access import Granted, Revoked
 from logd.state.entries.limits import Limited
@@ -78,6 +79,7 @@ def create_token(context: Context, request: op.CreateToken) -> NewToken:
         set_limit(context, SetLimit(name, request.records, request.bytes))
     rights, secret = tuple(sorted(set(request.rights))), f"logd_{secrets.token_urlsafe(32)}"
     token = TokenInfo(name, rights, request.topic_patterns, request.group_patterns, to_datetime(context.now))
+    guard.post(shard.store.disk)
     shard.record(Granted(digest(secret) or "", token))
     logger.info('%s created token "%s" (%s).', context.client, name, ", ".join(rights))
     return NewToken(token, secret)

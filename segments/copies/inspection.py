@@ -2,8 +2,8 @@
 
 import os
 
-from segments import journal, snapshot
-from segments.copies import manifest
+from segments import acknowledged, journal, snapshot
+from segments.copies import manifest, restoring, salvage
 from segments.copies.image import Flaw, Image
 from segments.copies.manifest import SET_ASIDE
 from segments.copies.replay import Mendable, Replay
@@ -28,22 +28,28 @@ class Inspection:
         self.flaws: list[Flaw] = []
         self.backup: manifest.Manifest | None = None
         self.replay: Replay | None = None
-        if saved := snapshot.load(disk):
-            self.image = Image(disk, saved.partitions)
-            application.restore(saved.state)
-            self._check_copies(snapshot.KIND)
-            self.replay = Replay(self.image, application, saved.turn)
-            self.flaws += self.replay.flaws
-            for name in journal.FILES:
-                if (disk.size(name) or 0) >= SECTOR and disk.read(name, 0, SIZE) != header("journal"):
-                    self.flaws.append(Flaw(name, "the header is damaged"))
-        elif manifest.load(disk):
+        self.saved = snapshot.newest(snapshot.read_both(disk, snapshot.KIND))
+        if not self.saved and manifest.load(disk):
             self.backup = manifest.complete(disk)
             self.image = Image(disk, self.backup.partitions)
             application.restore(self.backup.state)
             self._check_copies(manifest.KIND)
-        else:
+            return
+        if self.saved:
+            application.restore(self.saved.state)
+        elif restoring.unfinished(disk):
+            raise Unusable(f"The restore to {disk.root} never finished. Run it again.")
+        elif not (salvage.files(disk) or journal.was_used(disk) or any(map(disk.size, snapshot.COPIES))):
             raise Unusable(f"{disk.root} has no snapshot, so it is no data folder or backup. Check the name.")
+        self.image = Image(disk, self.saved.partitions if self.saved else ())
+        self._check_copies(snapshot.KIND)
+        self.replay = Replay(self.image, application, self.saved.turn if self.saved else None)
+        self.flaws += self.replay.flaws
+        for name in journal.FILES:
+            if (disk.size(name) or 0) >= SECTOR and disk.read(name, 0, SIZE) != header("journal"):
+                self.flaws.append(Flaw(name, "the header is damaged"))
+        if disk.size(acknowledged.NAME) and acknowledged.read(disk) is None:
+            self.flaws.append(Flaw(acknowledged.NAME, "it is damaged; starting makes it again", settled=True))
 
     def check(self, advance: Advance) -> None:
         for partition, segment in self.image.segments():
@@ -79,6 +85,8 @@ class Inspection:
         files = {each.file for each in self.flaws if "/" not in each.file}
         if self.replay and self.replay.broken:  # nothing says any more what the other files are
             files |= {*journal.FILES, *(each for each in self._strays() if each.endswith(".log"))}
+            for _, each in self.image.segments():
+                set_aside(each.file.name, SIZE + each.file.size, disk.size(each.file.name) or 0)
         for name in sorted(files):
             set_aside(name)
         for _, segment, holes in self._damaged:
@@ -121,8 +129,10 @@ class Inspection:
             if segment.index_file.name in flawed:
                 segment.index_file.remove()
         disk.sync_folder(FOLDER)
-        snapshot.publish(disk, Snapshot(Turn.fresh(sequence + 1), self.image.listing(), self._application.capture()))
+        turn = Turn.fresh(sequence + 1, self.saved.turn.number if self.saved else -1)
+        snapshot.publish(disk, Snapshot(turn, self.image.listing(), self._application.capture()))
         journal.create(disk, SECTOR)
+        acknowledged.write(disk, turn.sequence)
         disk.sync_folder(".")
         for name in self._strays():
             disk.remove(name)
@@ -142,7 +152,7 @@ class Inspection:
         """An index is never synced, so parts of it may be missing."""
         file = segment.index_file
         start, entries = self._disk.read(file.name, 0, SIZE), file.read(0, file.written)
-        blocks = Index(entries, segment.last, segment.seed)
+        blocks = Index(entries, segment.last, segment.index_seed)
         for number in range(len(entries) // ENTRY):
             try:
                 blocks[number]

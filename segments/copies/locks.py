@@ -1,12 +1,29 @@
-"""Holding a folder still without changing it."""
+"""Holding a folder still, and leaving it as it was."""
 
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
+from segments.copies.manifest import BYSTANDERS
 from segments.disk import LOCK, Disk, holder_of
 from segments.errors import InUse, Unusable
+
+
+@contextmanager
+def tentatively(disk: Disk) -> Iterator[Disk]:
+    """Close the disk afterwards. If all that the block made is a lock, and maybe its folder, those are removed."""
+    had_folder, had_lock = os.path.lexists(disk.root), os.path.lexists(disk.path(LOCK))
+    with closing(disk):
+        try:
+            yield disk
+        finally:
+            with suppress(OSError):
+                ours = not had_lock and holder_of(disk.root).process == os.getpid()
+                if ours and set(disk.names(".")) - BYSTANDERS == {LOCK}:
+                    disk.remove(LOCK)
+                    if not had_folder:
+                        os.rmdir(disk.root)
 
 
 @contextmanager

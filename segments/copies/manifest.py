@@ -30,7 +30,10 @@ def load(disk: Disk) -> Manifest | None:
     copies = snapshot.read_both(disk, KIND)
     intact = [Manifest(*each) for each in copies.values() if each]
     if copies and not intact:
-        raise Unusable(f"Both manifests of the backup in {disk.root} are damaged. Use another backup's folder.")
+        raise Unusable(
+            f"Both manifests of the backup in {disk.root} are damaged. Use another backup's folder. To save this "
+            "one's records, copy its folder named partitions into a new folder, and run logd verify --repair on that."
+        )
     return max(intact, key=lambda manifest: manifest.serial, default=None)
 
 

@@ -8,38 +8,104 @@ from typing import Any, Protocol
 
 import msgpack
 
-from segments import journal, store, stored
+from segments import acknowledged, entries, journal, store, stored
 from segments.batch import HEADER
+from segments.copies import salvage
 from segments.copies.image import Flaw, Image, Place
 from segments.disk import SECTOR
 from segments.header import SIZE
 from segments.journal import FILES, Turn
 from segments.partition import Partition, Start
-from segments.segment import FOLDER, Segment, Summary
+from segments.segment import Segment, Summary
 from segments.stored import Head
 
 _APPEND = re.compile(rb"\x95\x01\xd9\x20[0-9a-f]{32}")  # how msgpack begins that entry
-_SEGMENT = re.compile(r"([0-9a-f]{32})-(\d+)-\d{20}\.log")
 
 
 class Mendable(store.Application, Protocol):
     def adopt(self, place: Place, first: int, end: int) -> None:
         """These offsets were given out, and the notes about that may be lost."""
 
+    def glean(self, note: bytes) -> None:
+        """The state that this note changed is lost."""
+
 
 class Replay:
-    def __init__(self, image: Image, application: Mendable, turn: Turn) -> None:
+    """Without a `turn` there is no snapshot, so only records are taken: from the segments, then from the journal."""
+
+    def __init__(self, image: Image, application: Mendable, turn: Turn | None) -> None:
         self.flaws: list[Flaw] = []
-        self.broken = False  # whether changes that were acknowledged may be missing
-        self.sequence = turn.sequence  # of the next frame
+        self.broken = turn is None  # whether changes that were acknowledged may be missing
+        self.sequence = turn.sequence if turn else 0  # of the next frame
         self._image = image
         self._disk = image.disk
         self._application = application
-        unread = b""  # since the last intact frame
-        for name, salt in (FILES[turn.file], turn.salt), (FILES[1 - turn.file], turn.next_salt):
-            unread = self._follow(name, salt, unread)
-        if missing := [name for name in FILES if (self._disk.size(name) or 0) < SECTOR]:
-            self._bridge(missing[0], "the file is missing, and with it any changes since the snapshot", b"")
+        self._blind = turn is None
+        self._deleted: set[str] = set()
+        promised = acknowledged.read(self._disk) or 0
+        if turn:
+            self._resume(turn, promised)
+        else:
+            self._scavenge()
+        self.sequence = max(self.sequence, promised)
+
+    def partition(self, topic: str, number: int) -> Partition:
+        return self._image.partition(topic, number)
+
+    def appended(self, partition: Partition, roll: bool, batch: bytes) -> None:
+        head = Head(batch, 0, 0)
+        if self._blind and not partition.end:
+            partition.start, partition.end = Start(head.first), head.first
+        self._reach(partition, head.first)
+        if head.first == partition.end:
+            partition.append(batch, roll or not partition.segments)
+
+    def trimmed(self, partition: Partition, start: Start) -> None:
+        if not self._blind:  # its position counts from an origin that only the snapshot had
+            self._reach(partition, start.offset)
+            partition.trim(start)
+        elif start.offset >= partition.end:
+            partition.trim(start)
+            partition.end = start.offset
+
+    def swapped(self, partition: Partition, new: Segment) -> None:
+        if not self._blind:
+            self._reach(partition, new.last.end)
+            partition.swap(new)
+
+    def deleted(self, topic: str) -> None:
+        self._deleted.add(topic)
+        self._image.partitions = {place: each for place, each in self._image.partitions.items() if place[0] != topic}
+
+    def noted(self, note: bytes) -> None:
+        (self._application.glean if self._blind else self._application.redo)(note)
+
+    def _resume(self, turn: Turn, promised: int) -> None:
+        unread = self._follow(turn.other, turn.next_salt, self._follow(turn.name, turn.salt, b""))
+        cut = [name for name in FILES if (self._disk.size(name) or 0) < SECTOR]
+        if self.sequence < promised:
+            self.flaws = [each for each in self.flaws if not each.settled]
+            self._bridge(cut[0] if cut else turn.name, _unreadable(self.sequence, promised), unread)
+        elif cut:
+            self._bridge(cut[0], "the file is missing or truncated, and with it any changes since the snapshot", b"")
+        if self.broken:
+            self._salvage()
+
+    def _scavenge(self) -> None:
+        """A file's first frame names its salt. The two uses may have nothing to do with each other."""
+        self._salvage()
+        uses = [(*_front(self._disk.read(name, SECTOR, journal.FRONT)), name) for name in FILES]
+        for salt, sequence, name in sorted(uses, key=lambda use: use[1]):
+            self.sequence = sequence
+            self._follow(name, salt, b"")
+        self.sequence = 0  # what a front claims is unverified, and no snapshot is left to be confused with the next
+
+    def _salvage(self) -> None:
+        for place, named in salvage.files(self._disk).items():
+            if place[0] not in self._deleted:
+                end = (partition := self.partition(*place)).end
+                salvage.salvage(self._image, partition, named)
+                self._application.adopt(place, end, partition.end)
 
     def _follow(self, name: str, salt: bytes, unread: bytes) -> bytes:
         data, position, done = self._disk.read(name, 0, self._disk.size(name) or 0), SECTOR, SECTOR
@@ -51,18 +117,13 @@ class Replay:
                 position += SECTOR
                 continue
             if sequence != self.sequence:
-                frames = f"frame {self.sequence}" + (
-                    f" to frame {sequence - 1}" if sequence > self.sequence + 1 else ""
-                )
-                self._bridge(name, f"{frames} cannot be read, though acknowledged", unread + data[done:position])
+                self._bridge(name, _unreadable(self.sequence, sequence), unread + data[done:position])
             self.flaws = [each for each in self.flaws if not each.settled]
             for entry in msgpack.unpackb(body, use_list=False):
                 self._apply_if_it_fits(entry)
             self.sequence, unread = sequence + 1, b""
             position = done = position + journal.padded(length)
-        its_salt, sequence, _ = journal.FIELDS.unpack(
-            data[done : done + journal.FIELDS.size].ljust(journal.FIELDS.size, b"\0")
-        )
+        its_salt, sequence = _front(data[done : done + journal.FRONT])
         if its_salt != salt and (sequence != self.sequence or not any(its_salt)):
             return unread
         self.flaws.append(Flaw(name, "the last frame is torn, as by a power cut; starting sets it aside", settled=True))
@@ -70,32 +131,10 @@ class Replay:
 
     def _apply_if_it_fits(self, entry: tuple[Any, ...]) -> None:
         try:
-            self._apply(*entry)
+            entries.apply(self, *entry)
         except (LookupError, ValueError, AssertionError):
             if not self.broken:  # or else it builds on a change that was lost
                 raise
-
-    def _apply(self, kind: int, *fields: Any) -> None:
-        image = self._image
-        if kind == store.APPEND:
-            self._append(image.partition(*fields[:2]), *fields[2:])
-        elif kind == store.TRIM:
-            self._reach(partition := image.partition(*fields[:2]), (start := Start(*fields[2])).offset)
-            partition.trim(start)
-        elif kind == store.SWAP:
-            new = Segment(self._disk, fields[0], fields[1], Summary(*fields[2]))
-            self._reach(partition := image.partition(*fields[:2]), new.last.end)
-            partition.swap(new)
-        elif kind == store.DELETE:
-            image.partitions = {place: each for place, each in image.partitions.items() if place[0] != fields[0]}
-        else:
-            self._application.redo(fields[0])
-
-    def _append(self, partition: Partition, roll: bool, batch: bytes) -> None:
-        head = Head(batch, 0, 0)
-        self._reach(partition, head.first)
-        if head.first == partition.end:
-            partition.append(batch, roll or not partition.segments)
 
     def _reach(self, partition: Partition, end: int) -> None:
         if end > partition.end:
@@ -107,14 +146,13 @@ class Replay:
         self.broken = True
         self.flaws.append(Flaw(name, what))
         ends = self._image.ends()
-        for place in {
-            (found[1], int(found[2])) for found in map(_SEGMENT.fullmatch, self._disk.names(FOLDER)) if found
-        }:
-            self._read_on(self._image.partition(*place))
+        for place in salvage.files(self._disk):
+            if place[0] not in self._deleted:
+                self._read_on(self.partition(*place))
         for topic, number, roll, batch in _appends(unread):
             partition = self._image.partition(topic, number)
             if stored.intact(batch, 0, len(batch), partition.seed):
-                self._append(partition, roll, batch)
+                self.appended(partition, roll, batch)
             elif (head := Head(batch, 0, 0)).first == partition.end and not head.gaps:
                 self._reach(partition, head.end)
         for place, end in self._image.ends().items():
@@ -134,6 +172,16 @@ class Replay:
                     break
             else:
                 return
+
+
+def _front(data: bytes) -> tuple[bytes, int]:
+    """The salt and the sequence number that a frame claims."""
+    salt, sequence, _ = journal.FIELDS.unpack_from(data.ljust(journal.FRONT, b"\0"))
+    return salt, sequence
+
+
+def _unreadable(first: int, end: int) -> str:
+    return f"frame {first}{f' to frame {end - 1}' if end > first + 1 else ''} cannot be read, though acknowledged"
 
 
 def _appends(remains: bytes) -> Iterator[tuple[str, int, bool, bytes]]:

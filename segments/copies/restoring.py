@@ -1,10 +1,11 @@
 """Making a data folder from a backup."""
 
 import os
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from segments import journal, snapshot
 from segments.copies.image import Flaw, Image
+from segments.copies.locks import tentatively
 from segments.copies.manifest import BYSTANDERS
 from segments.copies.scan import Advance, copy
 from segments.disk import LOCK, SECTOR, Disk
@@ -20,7 +21,7 @@ _UNFINISHED = f"{FOLDER}/restore-unfinished"
 def restore(backup: Image, state: bytes, disk: Disk, advance: Advance) -> list[Flaw]:
     """Returns the backup's flaws. Unless all are settled, nothing was restored."""
     _refuse_data(disk)
-    with closing(disk):
+    with tentatively(disk):
         disk.lock()
         _refuse_data(disk)
         with suppress(OSError):  # some file systems have no modes
@@ -37,6 +38,10 @@ def restore(backup: Image, state: bytes, disk: Disk, advance: Advance) -> list[F
             flaws += [Flaw.of(partition, old, hole) for hole in copy(partition, old, new, advance)]
         if not all(each.settled for each in flaws):
             _clear(disk)
+            disk.sync_folder(FOLDER)
+            disk.remove(_UNFINISHED)
+            with suppress(OSError):
+                os.rmdir(disk.path(FOLDER))
             return flaws
         journal.create(disk, SECTOR)
         disk.sync_folder(FOLDER)
@@ -47,9 +52,13 @@ def restore(backup: Image, state: bytes, disk: Disk, advance: Advance) -> list[F
         return flaws
 
 
+def unfinished(disk: Disk) -> bool:
+    return disk.size(_UNFINISHED) is not None
+
+
 def _refuse_data(disk: Disk) -> None:
     names = set(disk.names(".")) - {LOCK, *BYSTANDERS}
-    if disk.size(_UNFINISHED) is not None:
+    if unfinished(disk):
         names -= {FOLDER, *journal.FILES, f"{snapshot.KIND}-draft"}
     elif not disk.names(FOLDER):
         names.discard(FOLDER)

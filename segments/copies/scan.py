@@ -48,7 +48,10 @@ class Scan:
                 data = self._pass_damage(self._open, data, final)
                 if self._open:
                     break
-            passed, self.offset, needed = stored.select(data, seed, self.offset, Span(0), self.position, found)
+            passed, offset, needed = stored.select(data, seed, self.offset, Span(0), self.position, found)
+            if passed and offset == self.offset:  # the batches of an earlier segment
+                passed = needed = 0
+            self.offset = offset
             data, self.position = data[passed:], self.position + passed
             if not data or (needed > len(data) and not final):
                 break
@@ -64,7 +67,8 @@ class Scan:
         while (marker := data.find(stored.MARKER, at + stored.MARKER_AT)) >= 0:
             at = marker - stored.MARKER_AT
             size = stored.claimed_size(data, at)
-            if stored.intact(data, at, size, self._segment.seed) and (first := Head(data, at, 0).first) >= self.offset:
+            first = Head(data, at, 0).first if stored.intact(data, at, size, self._segment.seed) else -1
+            if self.offset <= first < self._segment.last.end:
                 resumes = first
                 break
             if at + size > len(data) and not final:
@@ -121,7 +125,7 @@ def copy(partition: Partition, old: Segment, new: Segment, advance: Advance) -> 
             advance(len(piece))
 
     disk.write(new.file.name, 0, header_of("segment", partition, new))
-    new.index_file.rewrite(index.rebuild(heads(), old.base, old.last, old.seed))
+    new.index_file.rewrite(index.rebuild(heads(), old.base, old.last, new.index_seed))
     fill(disk, new.file.name, scan.holes)
     disk.sync(new.file.name)
     return scan.holes

@@ -4,9 +4,11 @@ from pathlib import Path
 import pytest
 
 import logd
+from segments.disk import Disk
 from segments.errors import Unusable
 from tests.backups.folders import contents, fill, flip, lost, numbers, verify
 from tests.cli.running import run
+from tests.segments.folder import tear
 
 
 def repair(virtual):
@@ -104,22 +106,77 @@ def test_a_wiped_frames_offsets_are_known_from_a_later_commit(client, virtual):
     assert client.append("t", b"").offset == 2
 
 
-def test_records_of_a_topic_whose_creation_is_lost_are_set_aside(client, virtual):
+def test_records_of_a_topic_whose_creation_is_lost_are_kept_in_a_new_topic(client, virtual):
     fill(client, 0, 2, "forgotten")
     with client.consumer("forgotten", group="readers", follow=False) as records:
         list(records)
     virtual.crash()
     flip(virtual.data, "journal-0", b"forgotten")
-    assert [each[1:] for each in lost(verify(virtual.data, "--repair", "--yes"))] == [(0, 2)]
-    assert b"<1>" in set_aside(virtual)
+    [name] = repair(virtual)["recovered"]
+    assert numbers(client, name) == [0, 1] and [each.name for each in client.groups()] == ["readers"]
+
+
+@pytest.mark.parametrize("removed", [True, False])
+def test_the_records_outlive_both_snapshots(client, virtual, removed):
+    fill(client, 0, 2)
+    virtual.restart("stop")
+    fill(client, 2, 3)
+    virtual.crash()
+    for name in "snapshot-0", "snapshot-1":
+        (virtual.data / name).unlink() if removed else flip(virtual.data, name, 90)
+    report = repair(virtual)
+    assert report["state_lost"] and numbers(client, *report["recovered"]) == [0, 1, 2]
+
+
+def test_a_broker_that_needed_tokens_still_does_when_the_journal_has_lost_the_first(client, virtual):
+    client.create_token("operator", "admin")
+    virtual.crash()
+    flip(virtual.data, "journal-0", b"operator")
+    repair(virtual)
+    with pytest.raises(logd.Denied):
+        logd.connect(virtual.url).topics()
+
+
+@pytest.mark.parametrize("pattern", ["journal-?", "snapshot-?", "partitions/*.log"])
+def test_a_running_broker_outlives_the_deletion_of_its_files(client, virtual, pattern):
+    fill(client, 0, 1, "other")
+    virtual.run_for(1)
+    for path in list(virtual.data.glob(pattern)):
+        path.unlink()
+    virtual.run_for(3)
+    fill(client, 0, 1)
+    virtual.restart("stop" if pattern.endswith("log") else "crash")
+    assert numbers(client) == [0]
+
+
+def test_dead_letters_tell_of_what_damage_has_destroyed(client, virtual):
+    client.create_topic("t", partitions=1)
+    client.create_group("workers", topic="t", work=True, attempts=1)
+    fill(client, 0, 1)
+    client.work("t", group="workers", handler=lambda job: 1 / 0, follow=False)
+    virtual.stop()
+    flip(virtual.data, "partitions/*.log", b"division")
     virtual.start()
-    assert not client.topics() and [each.name for each in client.groups()] == ["readers"]
+    told = run("dead", "retry", "--group", "workers", "--all", "--yes").stderr
+    assert "destroyed 1 dead letter" in told and "cannot run again" in told
+    assert client.drop_dead("workers", all=True) == 1 and not client.dead_letters("workers")
+
+
+def test_a_refused_restore_or_backup_leaves_nothing(client, virtual):
+    fill(client, 0, 1)
+    client.backup("backup")
+    flip("backup", "partitions/*.log", b"<0>")
+    run("restore", "backup", "--data", "restored", code=1)
+    token = client.create_token("reader", "read").secret
+    with logd.connect(virtual.url, token=token) as reader, pytest.raises(logd.Denied):
+        reader.backup("denied")
+    assert not Path("restored").exists() and not Path("denied").exists()
 
 
 def test_a_torn_last_frame_is_no_damage(client, virtual):
     fill(client, 0, 2)
     virtual.crash()
-    flip(virtual.data, "journal-0", b"<1>")
+    tear(Disk(virtual.data), (virtual.data / "journal-0").read_bytes().find(b"<1>"))
     assert ["torn" in each["what"] for each in verify(virtual.data)["damage"]] == [True]
 
 

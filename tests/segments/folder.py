@@ -2,6 +2,7 @@
 
 import msgpack
 
+from segments import acknowledged
 from segments.batch import Builder, check, unpack
 from segments.errors import Damaged
 from segments.span import LATEST, Span
@@ -114,6 +115,12 @@ def replace(disk, name, data):
 
 def flip(disk, name, position, bit=0):
     disk.write(name, position, bytes([disk.read(name, position, 1)[0] ^ 1 << bit]))
+
+
+def tear(disk, position, bit=0):
+    """Spoil the last frame in journal-0, and take back that it was acknowledged."""
+    flip(disk, "journal-0", position, bit)
+    acknowledged.write(disk, acknowledged.read(disk) - 1)
 
 
 def watch_reads(disk):

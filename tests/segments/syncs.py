@@ -18,6 +18,8 @@ SYNCS = [name for name in vars(Disk) if name.startswith("sync")]
 CHECKS = [
     cuts.test_the_copy_of_a_torn_frame_survives_a_power_cut,
     cuts.test_the_journals_keep_their_format_version_through_a_power_cut,
+    cuts.test_how_far_the_journal_has_come_survives_a_power_cut_once_it_is_synced,
+    cuts.test_a_journal_file_that_is_made_again_survives_a_power_cut,
     cuts.test_what_an_erasure_has_wiped_or_removed_does_not_come_back,
     *(partial(cuts.crash_everywhere, *trial) for trial in cuts.TRIALS),
 ]

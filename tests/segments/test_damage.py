@@ -22,6 +22,7 @@ from tests.segments.folder import (
     flip,
     records,
     replace,
+    tear,
     watch_reads,
 )
 
@@ -100,6 +101,22 @@ def test_another_partitions_bytes_are_never_served():
     other = saved([b"your"], number=1)
     replace(disk, files(disk, ".log")[0], content(other, files(other, ".log")[0]))
     assert read_past_damage(disk) == ([], [0])
+
+
+@pytest.mark.parametrize("stranger", [0, 2])
+def test_another_segment_of_the_partition_costs_only_the_one_that_it_replaces(stranger):
+    values = [bytes([number]) * 100 for number in range(6)]
+    disk = saved(values, segment_size=300)
+    names = files(disk, ".log")
+    replace(disk, names[1], content(disk, names[stranger]))
+    assert read_past_damage(disk) == (without(values, [2, 3]), [2, 3])
+
+
+def test_another_segments_index_hides_no_records():
+    disk = saved([bytes(70_000)] * 4, segment_size=100_000)
+    first, second = files(disk, ".index")
+    replace(disk, second, content(disk, first))
+    assert search.count(Folder(disk).partition(TOPIC, 0), Span(0, since=3)) == 1
 
 
 def test_appends_go_on_after_a_damaged_last_batch_without_reusing_its_offset():
@@ -203,18 +220,48 @@ FRAME_FIELDS = {"salt": 3, "sequence": 15, "length": 19, "checksum": 22, "entrie
 
 
 @pytest.mark.parametrize("field", FRAME_FIELDS)
-def test_a_bad_last_frame_is_taken_for_a_torn_write_and_copied_aside(field):
+def test_a_bad_last_frame_that_was_not_acknowledged_is_copied_aside_with_a_warning(field, caplog):
     disk = commit_each(SimulatedDisk(), [b"first", b"the last value"])
     position = 2 * FRAME + FRAME_FIELDS[field]
-    flip(disk, "journal-0", position, bit=max(disk.read("journal-0", position, 1)[0].bit_length() - 1, 0))
+    tear(disk, position, bit=max(disk.read("journal-0", position, 1)[0].bit_length() - 1, 0))
     assert Folder(disk).values() == [b"first"]
-    assert b"the last value" in copied_aside(disk)
+    assert b"the last value" in copied_aside(disk) and "torn-frame-1" in caplog.text
+
+
+LOST_ENDS = {
+    "flipped": lambda disk: flip(disk, "journal-0", 2 * FRAME + FRONT),
+    "zeroed": lambda disk: disk.write("journal-0", 2 * FRAME, bytes(FRAME)),
+    "truncated": lambda disk: replace(disk, "journal-0", content(disk, "journal-0")[: 2 * FRAME]),
+    "emptied": lambda disk: replace(disk, "journal-0", b""),
+    "the other file": lambda disk: replace(disk, "journal-0", content(disk, "journal-1")),
+}
+
+
+@pytest.mark.parametrize("loss", LOST_ENDS)
+def test_a_journal_that_has_lost_its_acknowledged_end_is_refused_untouched(loss):
+    disk = commit_each(SimulatedDisk(), [b"first", b"last"])
+    LOST_ENDS[loss](disk)
+    before = contents(disk)
+    with pytest.raises(Unusable, match="logd verify --repair"):
+        Folder(disk)
+    assert contents(disk) == before
+
+
+def test_an_older_snapshot_is_passed_over_and_two_are_refused():
+    disk = saved([b"a"])
+    older = content(disk, "snapshot-0")
+    commit_each(disk, [b"b"])
+    replace(disk, "snapshot-0", older)
+    assert Folder(disk.after_kill()).values() == [b"a", b"b"]
+    replace(disk, "snapshot-1", older)
+    with pytest.raises(Unusable, match="logd verify --repair"):
+        Folder(disk)
 
 
 def test_the_copy_of_a_torn_frame_does_not_replace_an_earlier_copy():
     disk = SimulatedDisk()
     for value in b"torn first", b"torn later":
-        flip(commit_each(disk, [value]), "journal-0", FRAME + FRONT)
+        tear(commit_each(disk, [value]), FRAME + FRONT)
     Folder(disk)
     assert b"torn first" in copied_aside(disk)
     assert b"torn later" in copied_aside(disk)

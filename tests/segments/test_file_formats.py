@@ -11,11 +11,12 @@ import pytest
 from crc32c import crc32c
 from kafka.record.memory_records import MemoryRecords
 
+from logd.state import guard
 from segments import retention
 from segments.compaction import Pass
 from segments.disk import Disk
 from segments.rewrite import Scanner
-from tests.segments.folder import FRAME, FRONT, TOPIC, Folder, flip
+from tests.segments.folder import FRAME, FRONT, TOPIC, Folder, tear
 
 PAGE = (Path(__file__).parents[2] / "docs" / "file-formats.md").read_text()
 PLACEHOLDERS = {"TOPIC": "[0-9a-f]{32}", "PARTITION": r"\d+", "BASE": r"\d{20}", "N": "[01]", "ID": ".+", "G": r"\d+"}
@@ -81,9 +82,10 @@ def root(tmp_path_factory):
     with Folder(Disk(root)) as folder:
         folder.remember(b"torn")
         folder.commit()
-    flip(Disk(root), "journal-0", FRAME + FRONT)
+    tear(Disk(root), FRAME + FRONT)
     with Folder(Disk(root)) as folder:
         folder.room()
+        guard.post(folder.disk)
         for index, value in enumerate(VALUES):
             folder.add([value, b""], times=[index, -index], now=100 + index, number=NUMBER)
         partition = folder.partition(TOPIC, NUMBER)
@@ -134,7 +136,7 @@ def test_an_index_has_an_entry_for_each_block(root):
     ends = [position for *_, position in stored_batches(after_header(root / f"{STEM}.log"))]
     stream, entries = after_header(root / f"{STEM}.index"), []
     while (entry := parse("Index", stream)).checksum:
-        assert entry.checksum == checksum(OWNER, entry.covered)
+        assert entry.checksum == checksum(OWNER, bytes(16), entry.covered)
         entries.append(numbers(entry.end, entry.position, entry.arrival, entry.low, entry.high))
     assert entries == [(4, ends[1], 101, -1, 1), (8, ends[3], 103, -3, 3), (8, ends[3], 103, 2**62, -(2**62))]
 
@@ -154,12 +156,14 @@ def test_both_snapshots_describe_the_partitions_and_hold_the_state(root):
 
 def test_the_journal_goes_on_where_the_snapshot_says(root):
     turn = named("turn", load_snapshot(root / "snapshot-0")[0])
-    stream, frames = BytesIO((root / f"journal-{turn.file}").read_bytes()), []
+    stream, frames = BytesIO((root / f"journal-{turn.number % 2}").read_bytes()), []
     while stream.seek(stream.tell() // 4096 * 4096 + 4096) and (frame := parse("Journal", stream)).salt == turn.salt:
         sequence, length = numbers(frame.sequence, frame.length)
         entries = stream.read(length)
         assert (sequence, frame.checksum) == (turn.sequence + len(frames), checksum(frame.covered, entries))
         frames.append(msgpack.unpackb(entries))
+    number = (turn.sequence + len(frames)).to_bytes(8)
+    assert after_header(root / "acknowledged").read() == number + checksum(number)
     [note, [*append, batch]], [[*trim, start], _, [*swap, segment]], [], [deletion] = frames
     assert [note, append, trim, swap, deletion] == [
         [0, b"journaled"],

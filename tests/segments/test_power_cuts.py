@@ -6,10 +6,11 @@ from functools import partial
 
 import pytest
 
+from segments import acknowledged
 from segments.erasure import remove_set_aside
 from segments.errors import Unusable
 from segments.simulated import SimulatedDisk, Stopped
-from tests.segments.folder import FRAME, FRONT, HEADER, Folder, copied_aside, flip
+from tests.segments.folder import FRAME, FRONT, HEADER, Folder, copied_aside, tear
 from tests.segments.workload import Workload
 
 
@@ -95,8 +96,24 @@ def test_the_copy_of_a_torn_frame_survives_a_power_cut():
         with Folder(disk) as folder:
             folder.add([value])
             folder.commit()
-        flip(disk, "journal-0", FRAME + FRONT)
+        tear(disk, FRAME + FRONT)
     assert all(b"torn" in copied_aside(disk.after_power_cut())[HEADER:] for _ in range(20))
+
+
+def test_how_far_the_journal_has_come_survives_a_power_cut_once_it_is_synced():
+    folder = Folder(SimulatedDisk())
+    folder.add([b"value"])
+    folder.commit()
+    acknowledged.sync(folder.disk)
+    assert {acknowledged.read(folder.disk.after_power_cut()) for _ in range(20)} == {1}
+
+
+def test_a_journal_file_that_is_made_again_survives_a_power_cut():
+    folder = Folder(SimulatedDisk())
+    folder.disk.remove("journal-1")
+    folder.journal.renew()
+    for _ in range(20):
+        Folder(folder.disk.after_power_cut())
 
 
 def test_what_an_erasure_has_wiped_or_removed_does_not_come_back():

@@ -27,6 +27,7 @@ from segments.span import LATEST, Span
 
 _PAGE = 512 * 1024
 _COST_OF_A_LETTER = 200
+UNKNOWN = -1  # the offset of a job whose dead letter is destroyed
 
 Letters = Iterator[tuple[int, int, Record, Letter]]
 
@@ -73,7 +74,7 @@ def set_aside(context: Context, group: Group) -> BitMap64:
         request,
         0,
     )
-    ids = (id_of(record.partition, record.offset) for _, _, record, _ in letters)
+    ids = (id_of(record.partition, record.offset) for _, _, record, _ in letters if record.offset != UNKNOWN)
     return context.slowly(("set aside", work.id), partial(BitMap64, ids))
 
 
@@ -115,10 +116,8 @@ def _letters(
                 batches, end = partition.stored(Span(offset_of(id)), None, _PAGE // 4, True)
             except Damaged as damage:
                 monitor.met(partition, damage)
-                if damage.end > partition.start.offset:
-                    logger.error(
-                        "Damage has destroyed %d dead letters of group %r.", damage.end - damage.first, request.group
-                    )
+                if damage.end > partition.start.offset and request.key is None and not places:
+                    yield _destroyed(partition, source + damage.end - 1, ids.range_cardinality(id, source + damage.end))
                 batches, end = [], damage.end
             first = source + end
             for head, batch in batches:
@@ -127,6 +126,14 @@ def _letters(
                     record.partition = number
                     if request.key in (None, record.key) and (not places or (number, record.offset) in places):
                         yield source + head.first, head.arrival, record, letter
+
+
+def _destroyed(partition: Partition, id: int, count: int) -> tuple[int, int, Record, Letter]:
+    """One letter that stands for those which cannot be read."""
+    error = f"Damage on the broker's disk has destroyed {count_of(count, 'dead letter')}."
+    time = max([partition.start.arrival, *(each.opened for each in partition.segments[:1])])  # none is earlier
+    record = Record("", partition.number, UNKNOWN, time, None, None, b"", False)
+    return id, time, record, Letter(UNKNOWN, b"", 0, error, lost=True)
 
 
 def _page(topic: str, letters: Letters) -> list[DeadLetter]:
