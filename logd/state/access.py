@@ -11,8 +11,7 @@ from logd.protocol.limits import MAX_PATTERNS
 from logd.protocol.names import check_name
 from logd.protocol.operations import Fetch, Replay, Request, Right, SetLimit
 from logd.protocol.tokens import NewToken, TokenInfo
-from logd.state import capacity
-from logd.state import guard
+from logd.state import capacity, guard
 from logd.state.admission.tenants import set_limit
 from logd.state.entries.access import Granted, Revoked
 from logd.state.entries.limits import Limited
