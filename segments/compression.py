@@ -10,6 +10,8 @@ CODECS = {"gzip": GZIP, "snappy": SNAPPY, "lz4": LZ4, "zstd": ZSTD}
 # Java's snappy puts this, two version numbers and then length-prefixed blocks. Other clients send one bare block.
 _JAVA_SNAPPY = b"\x82SNAPPY\x00"
 _JAVA_SNAPPY_HEADER = 16
+_LZ4 = b"\x04\x22\x4d\x18"
+_LZ4_INDEPENDENT = 0x20  # in the byte that follows
 
 
 def compress(codec: int, data: bytes) -> bytes:
@@ -33,7 +35,7 @@ def decompress(codec: int, data: bytes, limit: int) -> bytes:
         if codec == SNAPPY:
             return _unsnappy(data, limit)
         if codec == LZ4:
-            return bytes(cramjam.lz4.decompress(data, max_output_size=limit))
+            return _unlz4(data, limit)
         if codec == ZSTD:
             return bytes(cramjam.zstd.decompress(data, max_output_size=limit))
     except cramjam.OutputLimitExceededError:
@@ -43,6 +45,13 @@ def decompress(codec: int, data: bytes, limit: int) -> bytes:
     raise Invalid(f"A batch names the unknown compression {codec}.")
 
 
+def _unlz4(data: bytes, limit: int) -> bytes:
+    inflated = bytes(cramjam.lz4.decompress(data, max_output_size=limit))
+    if inflated and not (data.startswith(_LZ4) and data[len(_LZ4)] & _LZ4_INDEPENDENT):
+        raise Invalid("A batch's lz4 is not a frame of independent blocks, which is all that Kafka's clients can read.")
+    return inflated
+
+
 def _unsnappy(data: bytes, limit: int) -> bytes:
     if not data.startswith(_JAVA_SNAPPY):
         return bytes(cramjam.snappy.decompress_raw(data, max_output_size=limit))
@@ -50,6 +59,8 @@ def _unsnappy(data: bytes, limit: int) -> bytes:
     at = _JAVA_SNAPPY_HEADER
     while at < len(data):
         end = at + 4 + int.from_bytes(data[at : at + 4])
+        if end > len(data):
+            raise Invalid("A batch cannot be decompressed: its last block is cut short.")
         inflated += bytes(cramjam.snappy.decompress_raw(data[at + 4 : end], max_output_size=limit - len(inflated)))
         at = end
     return bytes(inflated)

@@ -68,7 +68,10 @@ class Record:
         if not self.packed_headers:
             return []
         fields = Fields(self.packed_headers, 0)
-        return [(fields.blob() or b"", fields.blob()) for _ in range(fields.number())]
+        try:
+            return [(fields.blob() or b"", fields.blob()) for _ in range(fields.number())]
+        except IndexError:
+            raise Invalid(f"{self._place()} has malformed headers: it was damaged on the way. Read it again.") from None
 
     def text(self) -> str:
         """The value, decoded as UTF-8."""
@@ -141,7 +144,7 @@ def pack_headers(headers: Iterable[tuple[bytes, bytes | None]]) -> bytes:
 @final
 @mypyc_attr(acyclic=True)
 class Fields:
-    """Reads zigzag varints and length-prefixed bytes. A number that runs off the end raises IndexError."""
+    """Reads zigzag varints and length-prefixed bytes. Whatever runs off the end raises IndexError."""
 
     def __init__(self, data: bytes, at: i64) -> None:
         self.data: Final = data
@@ -154,10 +157,10 @@ class Fields:
         shift: i64 = 0
         while byte & 0x80:
             shift += 7
-            if shift > 56:
-                raise IndexError
             at += 1
             byte = self.data[at]
+            if shift > 56 or (shift > 28 and byte == 0):  # Java's client cannot read a length that is padded so far
+                raise IndexError
             zigzag |= (byte & 0x7F) << shift
         self.at = at + 1
         return (zigzag >> 1) ^ -(zigzag & 1)
@@ -167,6 +170,8 @@ class Fields:
         if size < 0:
             return None
         self.at += size
+        if self.at > len(self.data):
+            raise IndexError
         return self.data[self.at - size : self.at]
 
     def skip_blob(self) -> i64:

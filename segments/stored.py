@@ -95,6 +95,8 @@ def claimed_size(data: bytes, at: i64) -> i64:
     size = LENGTH_END + i64(read_i32_be(data, at + PREFIX + LENGTH_AT))
     if i64(read_u32_be(data, at + MARKER_AT)) != _MARKER_NUMBER or size < HEADER or size > MAX_BATCH:
         return 0
+    if not 0 <= read_i64_be(data, at + PREFIX) < LATEST or read_i32_be(data, at + PREFIX + LAST_DELTA_AT) < 0:
+        return 0
     return PREFIX + size
 
 

@@ -10,7 +10,8 @@ _LONGEST_PAUSE = 0.5
 
 def fitting(places: list[tuple[int, int]], refusal: Overloaded) -> list[bool]:
     """Whether each record fits, if the room goes to the first ones. A place is a partition and an index there."""
-    spared = {(partition, index) for partition, first, end in refusal.spared for index in range(first, end)}
+    indexes = range(max((index + 1 for _, index in places), default=0))
+    spared = {(partition, index) for partition, first, end in refusal.spared for index in indexes[first:end]}
     room, fits = refusal.room, []
     for place in places:
         room -= place not in spared

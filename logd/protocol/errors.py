@@ -4,9 +4,9 @@ import re
 from bisect import bisect
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct, ValidationError, convert
 
 from segments.errors import Error, Invalid
 
@@ -49,7 +49,7 @@ class Overloaded(Error):
     def __init__(
         self,
         message: str,
-        retry_after: float = 1.0,
+        retry_after: Annotated[float, Meta(ge=0)] = 1.0,
         cause: str = "broker",
         room: int = 0,
         spared: Sequence[tuple[int, int, int]] = (),
@@ -128,8 +128,15 @@ class Failure(Struct):
         return cls(code, str(error), vars(error))
 
     def error(self) -> Error:
-        error = CATALOGUE.get(self.code, Error)(self.message)
-        vars(error).update(self.details)
+        """Raises Invalid if a detail is not of its type. Those that this client does not know are left out."""
+        kind = CATALOGUE.get(self.code, Error)
+        types = getattr(kind.__init__, "__annotations__", {})
+        error = kind(self.message)
+        try:
+            for name in vars(error).keys() & self.details.keys():
+                setattr(error, name, convert(self.details[name], types[name]))
+        except ValidationError as cause:
+            raise Invalid(f"A frame is not a reply of logd's protocol: its {name} is not valid ({cause}).") from None
         return error
 
 

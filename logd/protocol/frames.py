@@ -6,6 +6,7 @@ import msgspec
 from librt.strings import BytesWriter, read_u32_be, write_u32_be
 from mypy_extensions import u32
 
+from logd.protocol.answers import ANSWERS
 from logd.protocol.catalogue import REPLIES
 from logd.protocol.envelopes import ReplyFrame, RequestFrame, UnreadFrame
 from logd.protocol.errors import Error, Failure, Invalid
@@ -65,8 +66,10 @@ def unpack_reply(body: Body) -> ReplyFrame:
 def unpack_result(request: Request[R], result: msgspec.Raw) -> R:
     try:
         value: R = _DECODE_RESULT[type(request)](result)
-    except msgspec.DecodeError as cause:
+    except _UNREADABLE as cause:
         raise Error(f"The broker's reply cannot be read ({cause}). Upgrade this client.") from None
+    if (answers := ANSWERS.get(type(request))) and not answers(request, value):
+        raise Error("The broker's reply does not fit the request. Check that it is logd, and upgrade this client.")
     return value
 
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
+from decimal import Decimal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from logd.protocol.errors import Invalid
@@ -27,7 +28,7 @@ def parse_duration(duration: Duration) -> int:
     # A capital M could be months.
     text = duration.strip().lower() if isinstance(duration, str) and not re.search(r"M(?![Ss])", duration) else ""
     if text and not _DURATION_PART.sub("", text):
-        return round(sum(float(number) * _DURATIONS[unit] for number, unit in _DURATION_PART.findall(text)))
+        return round(sum(Decimal(number) * _DURATIONS[unit] for number, unit in _DURATION_PART.findall(text)))
     raise Invalid(f"{duration!r:.80} is not a duration. Write a number and ms, s, m (minutes), h, d or w, such as 35d.")
 
 
@@ -37,7 +38,7 @@ def parse_size(size: Size) -> int:
     match = _SIZE.fullmatch(str(size).strip())
     if not match or match[2].lower() not in units:
         raise Invalid(f"{size!r:.80} is not a size. Write a number and B, KB, MB, GB or TB (or KiB...), such as 10GB.")
-    return round(float(match[1]) * units[match[2].lower()])
+    return round(Decimal(match[1]) * units[match[2].lower()])
 
 
 def parse_zone(zone: str | tzinfo | None) -> tzinfo:

@@ -5,9 +5,10 @@ import msgpack
 import pytest
 
 import logd
+from logd.client.patience import fitting
 from logd.protocol import frames
 from logd.protocol import operations as op
-from logd.protocol.errors import CATALOGUE
+from logd.protocol.errors import CATALOGUE, Failure
 from logd.protocol.limits import MAX_FRAME
 
 REQUESTS = [
@@ -88,3 +89,29 @@ def test_an_error_crosses_the_wire_with_its_class_message_and_attributes(error):
 def test_an_error_code_from_a_later_release_is_still_an_error():
     reply = frames.unpack_reply(bytearray(msgpack.packb([9, {"code": "Novel", "message": "It failed."}, None])))
     assert (type(reply.failure.error()), str(reply.failure.error())) == (logd.Error, "It failed.")
+
+
+@pytest.mark.parametrize("details", [{"retry_after": "soon"}, {"retry_after": float("nan")}, {"spared": [[1]]}])
+def test_an_error_with_a_detail_of_the_wrong_type_is_no_reply(details):
+    with pytest.raises(logd.Invalid, match="not a reply"):
+        Failure("Overloaded", "Full.", details).error()
+
+
+def test_a_refusal_that_spares_endless_records_costs_no_memory():
+    assert fitting([(0, 0), (0, 1)], logd.Overloaded("Full.", spared=[(0, 1, 2**62)])) == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("asked", "result"),
+    [
+        (REQUESTS[1], []),
+        (REQUESTS[2], [op.Slice(1, b"", 0, 0)]),
+        (REQUESTS[2], [op.Slice(0, b"", 0, 2**63)]),
+        (op.Commit("group", "member", []), [True]),
+        (op.Locate("movements"), op.Located(1, [], [5])),
+        (op.Locate("movements"), op.Located(1, [], [], deleted=2**62)),
+    ],
+)
+def test_a_result_that_does_not_answer_its_request_is_an_error(asked, result):
+    with pytest.raises(logd.Error, match="does not fit the request"):
+        frames.unpack_result(asked, frames.unpack_reply(frames.pack_reply(2, result)[4:]).result)

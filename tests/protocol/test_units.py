@@ -40,6 +40,10 @@ def test_a_size_has_decimal_or_binary_units(size, count):
     assert units.parse_size(size) == count
 
 
+def test_a_large_size_is_not_rounded():
+    assert units.parse_size(2**53 + 1) == 2**53 + 1
+
+
 @pytest.mark.parametrize("size", ["", "GB", "10G", "-1MB", "1MB 2KB", -1, None, True])
 def test_a_size_is_never_guessed(size):
     with pytest.raises(logd.Invalid, match="is not a size"):

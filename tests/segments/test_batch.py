@@ -5,6 +5,7 @@ import subprocess
 import sys
 from random import Random
 
+import lz4.frame
 import pytest
 from crc32c import crc32c
 from hypothesis import given, settings
@@ -165,6 +166,7 @@ def test_a_batch_cut_short_anywhere_is_refused(codec):
 
 ONE = ours([(b"k", b"v", {}, 0)])
 HUGE = b"\xfe\xff\xff\xff\xff\xff\xff\xff\x7f"  # as a varint
+LINKED = lz4.frame.compress(ours([(None, bytes(100_000), {}, 0)])[HEADER:], block_linked=True)
 
 MALFORMED = {
     "an old format": patched(ONE, 16, b"\x01"),
@@ -184,6 +186,20 @@ MALFORMED = {
     "a huge number of headers": with_body(b"\x1c\0\0\0\1\1" + HUGE),
     "a header with no name": with_body(b"\x10\0\0\0\1\1\2\1\1"),
     "an endless number": with_body(b"\xff" * 1000),
+    "a length padded past five bytes": with_body(b"\x8c\x80\x80\x80\x80\0" + b"\0\0\0\1\1\0"),
+    "lz4 with linked blocks": with_body(LINKED, LZ4),
+    "a snappy block cut short": with_body(
+        b"\x82SNAPPY" + bytes(9) + b"\0\0\1\0" + compress(SNAPPY, ONE[HEADER:]), SNAPPY
+    ),
+}
+UNREADABLE = {
+    "a batch that leads back to itself": ONE[:8] + (-12).to_bytes(4, signed=True) + ONE[12:],
+    "a record that leads back to itself": patched(with_body(b"\1\0\0\0\1\1\0"), 57, b"\x7f\xff\xff\xff"),
+    "a value that runs into the next batch": with_body(b"\x0c\0\0\0\1\x20\0") + ONE,
+    "fewer records than there are": patched(ours([(None, None, {}, 0)] * 2), 57, (1).to_bytes(4)),
+    "an offset that wraps around": (2**63 - 1).to_bytes(8) + ONE[8:],
+    "half a header": ONE[:30],
+    **{flaw: MALFORMED[flaw] for flaw in ("a huge key", "a huge record", "a time that wraps around")},
 }
 
 
@@ -191,6 +207,20 @@ MALFORMED = {
 def test_a_malformed_batch_with_a_good_checksum_is_refused(flaw):
     with pytest.raises(Invalid):
         check(MALFORMED[flaw])
+
+
+@pytest.mark.parametrize("flaw", UNREADABLE)
+def test_a_reader_that_is_sent_a_malformed_batch_stops_at_it(flaw):
+    unpacker = Unpacker(ONE + UNREADABLE[flaw], Span(0))
+    for _ in range(2):
+        with pytest.raises(Invalid):
+            unpacker.take()
+
+
+def test_malformed_headers_are_reported_when_they_are_asked_for():
+    [record] = unpack(with_body(b"\x10\0\0\0\1\1\2\x20a"))
+    with pytest.raises(Invalid, match="malformed headers"):
+        _ = record.headers
 
 
 @settings(quick, max_examples=500)
