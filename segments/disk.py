@@ -81,7 +81,10 @@ class Disk:
 
         One thread at a time may write to such files.
         """
-        self._kept[name] = self._open(name)
+        file = self._open(name)
+        if name in self._kept:  # it has been deleted and made again
+            os.close(self._kept[name])
+        self._kept[name] = file
         if sys.platform == "linux":
             with suppress(OSError):
                 fcntl.fcntl(self._kept[name], fcntl.F_SETFL, os.O_DIRECT)

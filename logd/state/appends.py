@@ -8,6 +8,7 @@ from librt.strings import read_u32_be
 from logd.protocol import operations as op
 from logd.protocol.errors import Invalid, LayoutChanged, OutOfSequence, Overloaded, StaleEpoch
 from logd.protocol.units import format_size
+from logd.state import capacity
 from logd.state.admission import limits, tenants
 from logd.state.entries.topics import Appended, Forgot
 from logd.state.jobs.ids import id_of
@@ -78,6 +79,8 @@ def _admit(context: Context, topic: Topic, request: op.Append, retries: list[Sen
     if topic.work_groups and any(each and (each.delay or each.not_before) for part in parts for each in part.terms):
         _refuse_more_delayed(shard, topic)
     checked = _check(topic, parts)
+    if ids := sum([len(part.ids) for part in parts]):
+        capacity.claim_ids(shard, topic, ids)
     if shard.state.limits or topic.limited_groups:
         new = [(parts[index], checked[index]) for index, sent in enumerate(retries) if sent is None]
         records = sum([batch.count for _, batches in new for batch in batches])
