@@ -49,11 +49,11 @@ class Partition:
         start, segments = self.start, self.segments
         if offset > start.offset:
             gaps = 0
-            for each in segments:
-                if each.base >= offset:
-                    gaps += each.last.gaps
-                elif each.erased:
+            for each in reversed(segments):
+                if each.base < offset:
                     gaps += len(each.erased) - bisect_left(each.erased, offset)
+                    break
+                gaps += each.last.gaps
             return self.end - offset - gaps
         passed = start.gaps if segments and start.position > segments[0].origin else 0
         return max(self.end - start.offset - sum(each.last.gaps for each in segments) + passed, 0)

@@ -14,21 +14,30 @@ _IDLE_REST_MS = 200
 
 async def oversee(shard: Shard, clock: Callable[[], int], settle: Callable[[], None]) -> None:
     while True:
-        rest = _IDLE_REST_MS
-        for group in list(shard.state.groups.values()):
-            if group.work:
-                context = Context(shard, clock())
-                queue = queue_of(context, group)
-                if queue.window.curbed or queue.next_time() <= context.now:
-                    shard.changed.add(("group", group.name))
-                try:
-                    await _tend(queue, context)
-                except OSError as error:
-                    logger.error('Cannot read the jobs of group "%s": %s', group.name, error)
-                    await trio.sleep(1)
+        now = clock()
+        wake = now + (_LONGEST_REST_MS if shard.queues else _IDLE_REST_MS)
+        for group in [each for each in shard.state.groups.values() if each.work]:
+            if not group.work:
+                continue
+            queue = shard.queues.get(group.name) or queue_of(Context(shard, clock()), group)
+            due, intake = 0 if queue.window.curbed else queue.next_time(), queue.intake
+            if due <= now or intake.behind or intake.expiring or group.work.tries:
+                await _visit(queue, Context(shard, clock()))
                 settle()
-                rest = min(rest, _LONGEST_REST_MS, 0 if queue.window.curbed else queue.next_time() - clock())
-        await trio.sleep(max(rest, 1) / 1000)
+                due = 0 if queue.window.curbed else queue.next_time()
+            wake = min(wake, due)
+        await trio.sleep(min(max(wake - clock(), 1), _IDLE_REST_MS) / 1000)
+
+
+async def _visit(queue: Queue, context: Context) -> None:
+    name = queue.ledger.group.name
+    if queue.window.curbed or queue.next_time() <= context.now:
+        context.shard.changed.add(("group", name))
+    try:
+        await _tend(queue, context)
+    except OSError as error:
+        logger.error('Cannot read the jobs of group "%s": %s', name, error)
+        await trio.sleep(1)
 
 
 async def _tend(queue: Queue, context: Context) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import trio
 
-from logd.state import appends, retention
+from logd.state import appends, capacity, retention
 from logd.state.admission import tenants
 from logd.state.admission.gauge import watch
 from logd.state.generations import phases
@@ -15,6 +15,7 @@ from logd.state.model import Group, Topic
 from logd.state.shard import Context, Shard, Slow, logger
 
 SWEEP_SECONDS = 1.0
+_LOOK = 5  # the effort of finding that there is nothing to do
 _REST_SECONDS = 0.001  # a mere checkpoint would keep the interpreter from the thread that syncs
 
 
@@ -24,12 +25,17 @@ async def sweep(shard: Shard, clock: Callable[[], int], settle: Callable[[], Non
         await trio.sleep(SWEEP_SECONDS)
         tenants.forget_idle(shard, clock())
         await _measure(shard, clock, settle)
+        capacity.forget_producers(shard)
+        pace = _Pace()
         async with layout:
             for topic in list(shard.state.topics.values()):
                 if shard.state.topics.get(topic.name) is topic:
                     await _sweep(shard, topic, clock)
+                    await pace.spend(_LOOK + topic.settings.partitions // 4)
             for group in list(shard.state.groups.values()):
-                await _sweep_dead(shard, group)
+                if group.settings.work:
+                    await _sweep_dead(shard, group)
+                    await pace.spend(_LOOK)
         settle()
 
 
@@ -40,13 +46,14 @@ async def _measure(shard: Shard, clock: Callable[[], int], settle: Callable[[], 
         if shard.state.groups.get(group.name) is group:
             worked = watch(Context(shard, clock()), group)
             phases.forget_idle(shard, group, clock())
-            if history.due(shard.monitor.group(group).points, clock()):
+            if history.due(shard, shard.monitor.group(group).points, clock()):
                 await _chart(shard, group, clock)
                 worked = True
             settle()
-            await pace.spend(groups.effort(shard, group) if worked else 1)
+            await pace.spend(groups.effort(shard, group) if worked else _LOOK)
     for topic in list(shard.state.topics.values()):
-        if shard.state.topics.get(topic.name) is topic and history.due(shard.monitor.topic(topic).samples, clock()):
+        alive = shard.state.topics.get(topic.name) is topic
+        if alive and history.due(shard, shard.monitor.topic(topic).samples, clock()):
             history.note_topic(shard, topic, clock())
             await pace.spend(topics.effort(topic))
 

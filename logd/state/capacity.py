@@ -1,11 +1,15 @@
 """The limits on what the whole state holds. A handler claims room before it records anything."""
 
-from collections.abc import Callable, Iterable
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from logd.protocol import limits
 from logd.protocol.errors import Conflict
 from logd.protocol.internal import GroupFull, Share
+from logd.state.entries.topics import Forgot
 from logd.state.model import Group, Member, State, Topic
 from logd.state.shard import Shard
 
@@ -113,3 +117,16 @@ def claim_member(shard: Shard, group: Group | None, id: str | None, member: Memb
 def claim_ids(shard: Shard, topic: Topic, count: int) -> None:
     """A topic whose window is full forgets as many as it learns."""
     IDS.claim(shard, min(count, topic.settings.id_window - len(topic.ids)))
+
+
+def forget_producers(shard: Shard) -> None:
+    """When there are too many in all, those that have been silent longest go, whatever their topic."""
+    topics = shard.state.topics.values()
+    if (excess := sum(len(each.producers) for each in topics) - limits.ALL_REMEMBERED_PRODUCERS) > 0:
+        by_age = heapq.merge(*map(_last_heard, topics))
+        for name, count in Counter(name for _, name in islice(by_age, excess)).items():
+            shard.record(Forgot(name, count, 0))
+
+
+def _last_heard(topic: Topic) -> Iterator[tuple[int, str]]:
+    return ((sent[-1].arrival, topic.name) for sent in topic.producers.values())

@@ -34,7 +34,7 @@ def ripe(shard: Shard, topic: Topic, partition: Partition, now: int) -> int:
     done = progress(topic, partition)
     if now - done.aging_since < topic.settings.tombstone_retention_ms:
         return 0
-    groups = [each.progress[topic.name] for each in shard.state.groups.values() if topic.name in each.progress]
+    groups = [each.progress[topic.name] for each in shard.readers.of(topic) if not each.work]
     places = [each[partition.number] for each in groups]
     return min([done.aging, *(each.position for each in places)])
 

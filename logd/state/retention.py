@@ -1,10 +1,11 @@
 """What a topic's retention settings mean for its partitions."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import lru_cache, partial
 
 from logd.protocol.errors import Conflict
 from logd.protocol.internal import DeleteRecords, OutOfRange
+from logd.protocol.limits import MAX_TOPICS
 from logd.protocol.results import TopicSettings
 from logd.protocol.units import count_of
 from logd.state.jobs.ids import first_offset, id_of
@@ -19,7 +20,7 @@ REPLAY_HOLD = 24 * 3_600_000  # a replay that makes no progress for this long st
 _SEGMENTS_PER_LIMIT = 8  # deleted records stay on disk until their whole segment goes, so keep segments a small part
 
 
-@cache
+@lru_cache(MAX_TOPICS)
 def segment_limits(settings: TopicSettings) -> tuple[int, int]:
     """The size and the age at which a new segment begins."""
     size, age = settings.segment_size, LATEST
@@ -50,13 +51,13 @@ def survey(
 
 def trim(shard: Shard, topic: Topic, starts: dict[Partition, Start], now: int) -> None:
     """Delete up to the surveyed starts, except where a replay has begun meanwhile."""
-    held = holds(shard, topic, now)
+    held, readers = holds(shard, topic, now), shard.readers.of(topic)
     for partition, start in starts.items():
         old = partition.start
         if start == old or start.offset < old.offset or start.offset > held.get(partition, LATEST):
             continue
         shard.store.trim(partition, start)
-        for group in shard.state.groups.values():
+        for group in readers:
             if topic.name in group.progress:
                 progress = group.progress[topic.name][partition.number]
                 if old.offset <= (offset := progress.offset) < start.offset and not progress.blank:
@@ -117,11 +118,11 @@ def holders(shard: Shard, topic: Topic, unmoved: set[Partition], now: int) -> li
 
 
 def _needs(shard: Shard, topic: Topic, now: int) -> Iterator[tuple[Group, Partition, int]]:
-    for group in shard.state.groups.values():
+    for group in shard.readers.of(topic):
         if group.replay and now - group.replay.progressed < REPLAY_HOLD:
             for number, progress in enumerate(group.progress.get(topic.name, ())):
                 if window := progress.to_replay:
                     yield group, shard.partition(topic, number), window.offset
-        if group.work and group.work.topic == topic.name:
+        if group.work:
             for partition in shard.partitions(topic):
                 yield group, partition, first_offset(group.work.unfinished, id_of(partition.number, 0))

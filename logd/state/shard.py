@@ -14,6 +14,7 @@ from logd.state.entries import Entry
 from logd.state.entries.change import GroupChange, TopicChange
 from logd.state.health.monitor import Monitor
 from logd.state.model import Group, State, Topic
+from logd.state.readers import Readers
 from segments.disk import Disk
 from segments.partition import Partition
 from segments.store import Store
@@ -52,6 +53,7 @@ class Shard:
         self.compaction_memory = compaction_memory
         self.state = State()
         self.store = Store(disk, self, **options)
+        self.readers = Readers(self.state)
         self.queues: dict[str, Queue] = {}  # by group; made from the state and the log when first needed
         self.gauges: dict[str, Gauge] = {}  # likewise
         self.monitor = Monitor()
@@ -66,12 +68,13 @@ class Shard:
 
     def record(self, entry: Entry) -> None:
         """Apply an entry now. The broker lets nobody see its effect until it is durable."""
-        entry.apply(self.state)
-        self.store.note(encode(entry))
         if isinstance(entry, TopicChange):
             self.changed.add(("topic", entry.topic))
         elif isinstance(entry, GroupChange):
             self.changed.add(("group", entry.group))
+            self.readers.follow(entry)
+        entry.apply(self.state)
+        self.store.note(encode(entry))
 
     def hurried(self, now: int) -> bool:
         """Whether clients are appending one record at a time, so that long work had better give way."""

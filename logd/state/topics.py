@@ -44,10 +44,10 @@ def create_topic(context: Context, request: op.CreateTopic) -> TopicInfo:
     if topic is None:
         settings = _changed(TopicSettings(), request)
         capacity.TOPICS.claim(shard)
-        _claim_partitions(shard, name, settings.partitions)
+        _claim_partitions(shard, readers := _awaiting(shard, name), settings.partitions)
         if request.dry_run:
             return TopicInfo(name, settings, [], [])
-        _set(context, TopicSet(name, uuid4().hex, settings), "Created")
+        _set(context, TopicSet(name, uuid4().hex, settings), "Created", readers)
     else:
         wanted = _changed(topic.settings, request)
         if differences := [each for each in _SETTINGS if getattr(wanted, each) != getattr(topic.settings, each)]:
@@ -72,21 +72,21 @@ def set_topic(context: Context, request: op.SetTopic) -> TopicInfo:
             f'Topic "{topic.name}" is compacted. More partitions would move keys, and leave their old values behind '
             "for good. Copy it to a new topic instead."
         )
-    _claim_partitions(context.shard, topic.name, settings.partitions - topic.settings.partitions)
+    readers = context.shard.readers.of(topic)
+    _claim_partitions(context.shard, readers, settings.partitions - topic.settings.partitions)
     if request.dry_run:
         return replace(_describe(context, topic), settings=settings)
     if settings != topic.settings:
-        _set(context, TopicSet(topic.name, topic.id, settings), "Changed")
+        _set(context, TopicSet(topic.name, topic.id, settings), "Changed", readers)
     return _describe(context, topic)
 
 
 def delete_topic(context: Context, request: op.DeleteTopic) -> None:
     shard = context.shard
     topic = shard.state.topic(request.topic)
-    for group in shard.state.groups.values():
-        if group.reads(topic.name):
-            unsubscribe(shard, group, topic.name)
-            phases.send_away(shard, group, context.now)  # or they would keep their positions for its next namesake
+    for group in shard.readers.of(topic):
+        unsubscribe(shard, group, topic.name)
+        phases.send_away(shard, group, context.now)  # or they would keep their positions for its next namesake
     beginnings.forget(shard, topic.name)
     shard.record(TopicDeleted(topic.name))
     shard.store.delete(topic.id)
@@ -100,28 +100,25 @@ def describe_topics(context: Context, request: op.DescribeTopics) -> list[TopicI
     return [_describe(context, state.topic(name)) for name in names]
 
 
-def _set(context: Context, entry: TopicSet, verb: str) -> None:
+def _set(context: Context, entry: TopicSet, verb: str, readers: list[Group]) -> None:
     shard = context.shard
     shard.record(entry)
     told = [*list(_SETTINGS)[:3], *(["compact"] if entry.settings.compact else [])]
     logger.info('%s topic "%s" (%s).', verb, entry.topic, _in_words(entry.settings, told))
-    for group in _readers(shard, entry.topic):
+    for group in readers:
         rebalance(shard, group)
         watch(context, group)
 
 
-def _claim_partitions(shard: Shard, topic: str, more: int) -> None:
+def _claim_partitions(shard: Shard, readers: list[Group], more: int) -> None:
     capacity.PARTITIONS.claim(shard, more)
-    capacity.OFFSETS.claim(shard, more * sum(not group.settings.work for group in _readers(shard, topic)))
+    capacity.OFFSETS.claim(shard, more * sum(not group.settings.work for group in readers))
 
 
-def _readers(shard: Shard, topic: str) -> list[Group]:
-    """The groups that are on a topic, or have a member that waits for it."""
-    return [
-        group
-        for group in shard.state.groups.values()
-        if group.reads(topic) or (group.members and any(topic in each.topics for each in group.members.values()))
-    ]
+def _awaiting(shard: Shard, topic: str) -> list[Group]:
+    """The groups with a member that will read a topic once it exists."""
+    staffed = (group for group in shard.state.groups.values() if group.members)
+    return [group for group in staffed if any(topic in each.topics for each in group.members.values())]
 
 
 def _changed(settings: TopicSettings, request: op.TopicChange) -> TopicSettings:
@@ -144,7 +141,5 @@ def _describe(context: Context, topic: Topic) -> TopicInfo:
         PartitionInfo(each.number, each.start.offset, each.end, each.size, each.count_from(0))
         for each in shard.partitions(topic)
     ]
-    groups = sorted(
-        group.name for group in shard.state.groups.values() if group.reads(topic.name) and context.sees(group)
-    )
+    groups = sorted(group.name for group in shard.readers.of(topic) if context.sees(group))
     return TopicInfo(topic.name, topic.settings, partitions, groups)

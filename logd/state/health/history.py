@@ -11,12 +11,15 @@ from logd.state.shard import Context, Shard
 
 _MOST_POINTS = 20_000
 _NEW_MS = 2000
+_AT_EVERY_STEP = 2000
 
 P = TypeVar("P", GroupPoint, TopicSample)
 
 
-def due(points: deque[P], now: int) -> bool:
-    return not points or points[-1].time // STEP_MS != now // STEP_MS
+def due(shard: Shard, points: deque[P], now: int) -> bool:
+    """A broker with very many topics and groups takes their figures less often, which bounds the time and memory."""
+    step = STEP_MS * (1 + (len(shard.state.topics) + len(shard.state.groups)) // _AT_EVERY_STEP)
+    return not points or points[-1].time // step != now // step
 
 
 def note_group(context: Context, group: Group) -> None:
@@ -58,6 +61,8 @@ def _add(points: deque[P], point: P) -> None:
     while points and points[-1].time >= point.time:  # the clock was set back
         points.pop()
     points.append(point)
+    while len(points) > 2 and points[1].time <= point.time - HOUR_MS:
+        points.popleft()
 
 
 def _after(points: deque[P], since: int, most: int) -> list[P]:
