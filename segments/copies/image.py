@@ -73,4 +73,4 @@ class Image:
         last, origin = Block(end, PREFIX, arrival, 0, 0, arrival), partition.start.position + partition.size
         summary = Summary(partition.end, origin, arrival, last.fields(), last.low, last.high, generation=1)
         partition.segments.append(Segment(self.disk, partition.topic, partition.number, summary))
-        partition.end = end
+        partition.end, partition.sealed = end, True

@@ -58,7 +58,7 @@ class Replay:
             partition.start, partition.end = Start(head.first), head.first
         self._reach(partition, head.first)
         if head.first == partition.end:
-            partition.append(batch, roll or not partition.segments)
+            partition.append(batch, roll or partition.sealed or not partition.segments)
 
     def trimmed(self, partition: Partition, start: Start) -> None:
         if not self._blind:  # its position counts from an origin that only the snapshot had

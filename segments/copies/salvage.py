@@ -29,14 +29,14 @@ def salvage(image: Image, partition: Partition, named: dict[str, Summary]) -> No
     which may be unfinished.
     """
     disk = image.disk
-    kept = [each for each in partition.segments if _has_records(each)]
+    kept = [each for each in partition.segments if each.last.position > PREFIX]  # the others are mere holes
     sizes, chosen, start = {each.file.name: each.file.size for each in kept}, kept, partition.start.offset
     for name, summary in sorted(named.items(), key=lambda file: file[1].generation):
         size = (disk.size(name) or 0) - SIZE
         if size <= sizes.get(name, 0) or not (new := _measure(partition, summary, size)) or new.last.end <= start:
             continue
         old = [each for each in chosen if each.base < new.last.end and new.base < each.last.end]
-        held = sum(each.last.end - max(each.base, new.base) for each in old)
+        held = sum(each.last.end - max(each.base, new.base) for each in old if _is_there(each))
         if held < new.last.end - new.base and all(each.last.end <= new.last.end for each in old):
             if any(each.base < new.base for each in old):  # a copy leaves out what retention has deleted
                 start = new.base
@@ -45,9 +45,8 @@ def salvage(image: Image, partition: Partition, named: dict[str, Summary]) -> No
         _lay_out(image, partition, sorted(chosen, key=lambda segment: segment.base), start)
 
 
-def _has_records(segment: Segment) -> bool:
-    file = segment.file
-    return file.size > PREFIX and (file.written < file.size or file.disk.size(file.name) is not None)
+def _is_there(segment: Segment) -> bool:
+    return not segment.file.written or segment.file.disk.size(segment.file.name) is not None
 
 
 def _measure(partition: Partition, named: Summary, size: int) -> Segment | None:

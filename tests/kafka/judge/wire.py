@@ -3,7 +3,7 @@
 import socket
 from contextlib import suppress
 
-from kafka.protocol import admin, consumer, metadata, producer
+from kafka.protocol import admin, consumer, metadata, producer, sasl
 
 VERSIONS = {
     "ApiVersions": (0, 4),
@@ -34,7 +34,7 @@ VERSIONS = {
 }
 PATIENCE = 30  # seconds
 
-_CLASSES = vars(admin) | vars(consumer) | vars(metadata) | vars(producer)
+_CLASSES = vars(admin) | vars(consumer) | vars(metadata) | vars(producer) | vars(sasl)
 
 
 def _build(kind, fields, **options):
