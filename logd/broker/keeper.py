@@ -1,5 +1,7 @@
 """Behind the journal: writing segments out, removing files, checkpoints, and watching the disk's free space."""
 
+from contextlib import suppress
+
 import trio
 
 from logd.broker.commits import Commits
@@ -87,22 +89,30 @@ class Keeper:
         if work := self._owed:
             work.absorb(store.upkeep())
         else:
-            checkpoint = checkpoint or store.checkpoint_due(self._full)
+            if checkpoint := checkpoint or store.checkpoint_due(self._full):
+                await self._renew()
             work = self._owed = store.checkpoint() if checkpoint else store.upkeep()
         await self._commits.durable()
         try:
             if work.removals or work.writes or work.snapshot:
                 await trio.to_thread.run_sync(work.run)
-            if work.snapshot and store.journal.cut():
-                await trio.to_thread.run_sync(store.journal.renew)
             self._owed = None
         except OSError as error:
             if not is_exhausted(error):
                 raise
             obstacle = error
         self._stuck = obstacle is not None
+        if work.snapshot and not obstacle:
+            await self._renew()
         self._measure()
         return obstacle
+
+    async def _renew(self) -> None:
+        """Nothing may be owed, so that no snapshot needs the journal's idle file."""
+        if self._store.journal.cut():
+            self._measure()  # which raises if the whole folder has gone
+            with suppress(OSError):  # the next look tries again
+                await trio.to_thread.run_sync(self._store.journal.renew)
 
     def _measure(self) -> None:
         self._shard.room = 0 if self._stuck else self._store.room()

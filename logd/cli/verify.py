@@ -24,8 +24,10 @@ _CHANGES_LOST = (
 )
 _STATE_LOST = (
     "With both snapshots, every group, offset, job, token, limit and setting is lost. The records are kept, and some "
-    "that had been deleted may be back. A broker that needed tokens still does: logd token create --url file:DIR"
+    "that had been deleted may be back."
 )
+_GUARDED = "The broker will still need tokens. If yours is lost, run: logd token create NAME --admin --url file:DIR"
+_OPEN = "Nothing here says that the broker needed tokens, so it will let in anyone who can reach it."
 _RECOVERED = "Some topics' settings, and maybe their names, are lost. A repair keeps their records forever, in: {}"
 
 
@@ -59,7 +61,7 @@ def verify(data: Path, repair: bool, yes: bool, dry_run: bool, as_json: bool) ->
         if report.damage and not as_json:
             show(*map(visible, damage_lines(report.damage)))
         if report.changes_lost:
-            say(_STATE_LOST if report.state_lost else _CHANGES_LOST)
+            say(_STATE_LOST if report.state_lost else _CHANGES_LOST, _GUARDED if report.guarded else _OPEN)
         if report.recovered:
             say(_RECOVERED.format(", ".join(report.recovered)))
 

@@ -14,7 +14,7 @@ from logd.client.backups import Progress, described
 from logd.offline.saved import Saved
 from logd.protocol.backups import Damage, Mark
 from logd.protocol.errors import Error, Invalid
-from logd.state import lineage
+from logd.state import guard, lineage
 from segments.copies import manifest, restoring
 from segments.copies.image import Image
 from segments.copies.inspection import Inspection
@@ -31,6 +31,7 @@ class Report(Struct):
     damage: list[Damage]
     changes_lost: bool = False  # whether offsets, jobs' outcomes or settings may be missing too
     state_lost: bool = False  # whether all of those are, with both snapshots
+    guarded: bool = False  # whether its broker needs tokens
     recovered: list[str] = []  # the topics that are made for records whose topic is not known any more
     repaired: bool = False
     set_aside: list[str] = []
@@ -66,6 +67,7 @@ def verify(folder: Path, progress: Progress, consent: Callable[[Report], bool] |
             report.changes_lost, report.state_lost = True, not inspection.saved
             report.recovered = saved.shelter(image)
             saved.reconcile(image, time.time_ns() // 1_000_000)
+        report.guarded = saved.state.guarded or guard.posted(disk)
         inspection.check(_counting(image, progress))
         report.size, report.damage = image.size(), described(inspection.flaws, lineage.names(saved.state))
         if consent and not report.sound and consent(report):

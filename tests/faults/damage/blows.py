@@ -19,9 +19,15 @@ def owner(name):
     return match and (match[1], int(match[2]), int(match[3]))
 
 
+def _names(folder, truth):
+    """In an order that the topics' random ids do not change."""
+    names = (str(each.relative_to(folder)) for each in folder.rglob("*") if each.is_file())
+    return sorted(names, key=lambda name: re.sub("[0-9a-f]{32}", lambda id: truth.ids.get(id[0], ""), name))
+
+
 def targets(folder, truth):
     """By kind, the groups of files that one blow strikes."""
-    names = sorted(str(each.relative_to(folder)) for each in folder.rglob("*") if each.is_file())
+    names = _names(folder, truth)
     active = {owner(name)[:2]: name for name in names if owner(name)}
     kinds = defaultdict(list)
     for name in names:
@@ -113,13 +119,14 @@ BLOWS = {
 }
 
 
-def strike(folder, name, blow, random, earlier):
+def strike(folder, name, blow, random, specimen):
     """Returns whether the file changed. Neighbours are of the same partition, or the other of a pair."""
     path = folder / name
-    alike = [each for each in sorted(path.parent.glob(f"*{path.suffix}")) if each.is_file() and each != path]
+    files = [folder / each for each in _names(folder, specimen.truth) if each != name]
+    alike = [each for each in files if (each.parent, each.suffix) == (path.parent, path.suffix)]
     neighbours = [each for each in alike if each.name.rpartition("-")[0] == path.name.rpartition("-")[0]]
     others = {
-        "older": [each / name for each in earlier if (each / name).exists()],
+        "older": [each / name for each in specimen.earlier if (each / name).exists()],
         "neighbours": neighbours,
         "strangers": [each for each in alike if each not in neighbours],
     }

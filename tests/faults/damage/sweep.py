@@ -5,6 +5,7 @@ import logging
 import shutil
 from contextlib import closing, contextmanager
 from copy import deepcopy
+from datetime import datetime
 from logging.handlers import BufferingHandler
 from random import Random
 from typing import NamedTuple
@@ -13,7 +14,10 @@ from click.testing import CliRunner
 
 import logd
 from logd.cli import main
+from segments import snapshot
+from segments.disk import Disk
 from segments.errors import Unusable
+from segments.record import to_datetime
 from tests.backups.folders import contents
 from tests.cli.running import run
 from tests.faults.damage import blows
@@ -21,7 +25,7 @@ from tests.faults.damage.oracle import Oracle
 from tests.faults.damage.specimens import SmallDisk, Specimen
 from tests.virtual import VirtualBroker
 
-OUTCOMES = "nothing lost", "records lost", "changes lost", "state lost", "refused"
+OUTCOMES = "nothing lost", "records lost", "changes lost", "state lost"
 
 
 class Case(NamedTuple):
@@ -68,9 +72,14 @@ class _Attempt:
         shutil.copytree(case.specimen.folder, folder)
         if not (self._strike_running() if case.running else self._strike(folder)):
             return None
-        if case.kind == "both of backup" and "manifests" in _command("verify", "--data", folder).stderr:
+        if (case.kind, case.blow) == ("both of backup", "an older copy"):  # which make it that earlier backup
+            assert datetime.fromisoformat(_verify(folder)["time"]) < to_datetime(broker.now)
+            return "changes lost"
+        if case.kind == "both of backup" and not any(snapshot.read_both(Disk(folder), "backup").values()):
             run("restore", folder, "--data", broker.data, code=1)
-            return "refused"
+            shutil.copytree(folder / "partitions", (folder := broker.data) / "partitions")
+            assert "let in anyone" in run("verify", "--data", folder, code=1).stderr
+            self._truth.token = None
         before, report = contents(folder), _verify(folder)
         assert contents(folder) == before
         if not report["sound"] and not report["changes_lost"] and self._random.random() < 0.3:
@@ -90,7 +99,7 @@ class _Attempt:
     def _strike(self, folder):
         case = self._case
         names = self._random.choice(blows.targets(folder, self._truth).get(case.kind, [[]]))
-        return any([blows.strike(folder, name, case.blow, self._random, case.specimen.earlier) for name in names])
+        return sum(blows.strike(folder, name, case.blow, self._random, case.specimen) for name in names)
 
     def _strike_running(self):
         broker, truth = self._broker, self._truth

@@ -21,7 +21,7 @@ KINDS = {
     "snapshot": (20, {"nothing lost"}),
     "both of snapshot": (30, {"state lost"}),
     "backup": (10, {"nothing lost"}),
-    "both of backup": (10, {"refused"}),
+    "both of backup": (10, {"state lost"}),
     **dict.fromkeys(["acknowledged", "guarded", "lock"], (10, {"nothing lost"})),
     **dict.fromkeys(["clients", "damaged", "reserve", "torn-frame"], (4, {"nothing lost"})),
 }
