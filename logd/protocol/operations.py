@@ -435,6 +435,7 @@ class Take(Request[Taken]):
     member: Name
     turn: Count
     follow: bool = True  # false to be told when the group is idle
+    holding: Some[Count] | None = None  # all its jobs, and those of its unanswered reports. Others are taken back
 
 
 class Failed(Struct, array_like=True):

@@ -51,15 +51,15 @@ class Hand:
         fields = {"concurrency": self._capacity, "capacity": self._capacity, "work_id": self._work_id, "held": held}
         self._work_id = self.wire.ask("Enlist", topic=TOPIC, **self._who, **fields)
 
-    def take(self, confirm=True):
+    def take(self, confirm=True, **more):
         """The values of the new jobs."""
         self.turn = next(self._turns)
-        jobs = self.ask_again()
+        jobs = self.ask_again(**more)
         self.jobs |= jobs
         return list(jobs) + (self.take() if jobs and confirm else [])
 
-    def ask_again(self):
-        return {int(job[5]): job for job in self.wire.ask("Take", turn=self.turn, **self._who)[0]}
+    def ask_again(self, **more):
+        return {int(job[5]): job for job in self.wire.ask("Take", turn=self.turn, **self._who, **more)[0]}
 
     def attempt(self, value):
         return self.jobs[value][-1]

@@ -70,9 +70,10 @@ class Shift:
         self._ahead = 0
         self._size = 1  # of a recent job
         self._started = 0  # since the last watch
-        self._reports = 0  # that are unanswered
+        self._reports: Final[list[op.Report]] = []  # that are unanswered
         self._reported_lately = False
         self._turn = 0
+        self._counted_at = session.clock()  # when the broker was last told of every job that is here
         self._work_id = ""
         self._timeout_ms = 0
         self._taking: Call[Any] | None = None
@@ -185,12 +186,12 @@ class Shift:
             outcomes = self._done, self._failed, self._returned, self._seconds
             request = op.Report(self._group, self._member, self._work_id, self._capacity(), *outcomes)
             self._done, self._failed, self._returned, self._seconds, self._busy = [], [], [], [], 0.0
-            self._reports += 1
+            self._reports.append(request)
             self._reported_lately = True
             self.session.call(request, partial(self._reported, request))
 
     def _reported(self, request: op.Report, call: Call[None]) -> None:
-        self._reports -= 1
+        self._reports.remove(request)
         if call.error:
             self._done += request.done
             self._failed += request.failed
@@ -241,7 +242,17 @@ class Shift:
 
     def _take(self) -> None:
         self._turn += 1
-        self._ask(op.Take(self._group, self._member, self._turn, self._follow), self._taken, POLL_SECONDS)
+        request, now = op.Take(self._group, self._member, self._turn, self._follow), self.session.clock()
+        if now - self._counted_at >= POLL_SECONDS:
+            request.holding, self._counted_at = self._holding(), now
+        self._ask(request, self._taken, POLL_SECONDS)
+
+    def _holding(self) -> list[int]:
+        ids = self._running() + [job[0] for job in self._waiting] + self._done + self._returned
+        ids += [each.id for each in self._failed]
+        for report in self._reports:
+            ids += report.done + report.returned + [each.id for each in report.failed]
+        return ids
 
     def _taken(self, taken: op.Taken) -> None:
         self._timeout_ms = taken.timeout_ms

@@ -148,6 +148,14 @@ class Queue:
                 self.window.assign(id, None)
                 self.window.give_back(id)
 
+    def keep_only(self, worker: Worker, ids: list[int]) -> bool:
+        """Take back the worker's other jobs, and say if it had any. A late or repeated request can leave it some."""
+        kept = {id for id in ids if self.window.holder(id) is worker}
+        if len(kept) == worker.held:
+            return False
+        self.release(worker, [id for id in self._held_by(worker) if id not in kept])
+        return True
+
     def fail(self, context: Context, worker: Worker, failure: op.Failed) -> None:
         """The attempt's number makes a report that is sent twice count once."""
         tries, id = self.ledger.work.tries, failure.id
@@ -171,10 +179,10 @@ class Queue:
         if self._examiner is worker:
             self._examiner = None
         self.release(worker, [each[0] for each in worker.given])
-        held = [id for id, holder in self.window.holders().items() if holder is worker] if worker.held else []
+        held = self._held_by(worker)
         if died_at is not None:
             self._blame(died_at, held, cause)
-        self.release(worker, sorted(held))
+        self.release(worker, held)
 
     def shed(self, context: Context, most: int, before: int, error: str) -> int:
         """Bury up to `most` low-priority jobs that fell due before a time, the oldest first. Returns how many."""
@@ -184,6 +192,9 @@ class Queue:
             self._bury(context, job, error)
             count += 1
         return count
+
+    def _held_by(self, worker: Worker) -> list[int]:
+        return sorted([id for id, holder in self.window.holders().items() if holder is worker]) if worker.held else []
 
     def _blame(self, now: int, held: list[int], cause: str) -> None:
         work = self.ledger.work

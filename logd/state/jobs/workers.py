@@ -49,10 +49,15 @@ def take(context: Context, request: op.Take) -> op.Taken:
     if not (group and group.work and (worker := (queue := queue_of(context, group)).workers.get(request.member))):
         raise NotMember("This worker is no longer in its group. Enlist again.")
     taken = op.Taken([], group.settings.timeout_ms)
-    if request.turn <= worker.turn:
-        taken.jobs = worker.given if request.turn == worker.turn else []
+    if request.turn < worker.asked:  # from an earlier connection, so nobody would get the jobs
         return taken
-    worker.given = []
+    if request.turn == worker.turn:
+        taken.jobs = worker.given
+        return taken
+    if request.turn > worker.asked and request.holding is not None and queue.keep_only(worker, request.holding):
+        _note_if_hosted(queue, request.member, [])
+        context.shard.changed.add(("group", group.name))
+    worker.asked, worker.given = request.turn, []
     # After a restart, workers that have yet to come back may still be running jobs.
     if len(queue.workers) == len(group.members):
         taken.jobs = queue.take(context, worker)
