@@ -59,10 +59,12 @@ class SimulatedDisk(Disk):
     def __init__(self, seed: int = 0, capacity: int = 2**32) -> None:
         super().__init__("/simulated")
         self.capacity = capacity  # in bytes; it may be changed at any time
+        self.taken = 0  # by other programs; likewise
         self.steps = 0
         self.stop_at: int | None = None  # this step, counted from 0, and all later ones raise Stopped
         self.fail_next: Step | None = None  # the next step of this kind fails, once
         self.before_step: Callable[[Step], object] = lambda step: None
+        self.before_read: Callable[[bool], object] = lambda wait: None
         self._random = Random(seed)
         self._locked = False
         self._files: dict[str, _File] = {}
@@ -113,6 +115,7 @@ class SimulatedDisk(Disk):
         self._locked = False
 
     def read(self, name: str, position: int, size: int, wait: bool = True) -> bytes:
+        self.before_read(wait)
         file = self._files.get(name)
         return bytes(file.cached[position : position + size]) if file else b""
 
@@ -169,10 +172,12 @@ class SimulatedDisk(Disk):
 
     def space(self) -> tuple[int, int]:
         used = sum(len(file.cached) for file in list(self._files.values()))
-        return max(self.capacity - used, 0), self.capacity
+        return max(self.capacity - self.taken - used, 0), self.capacity
 
     def _successor(self) -> "SimulatedDisk":
-        return SimulatedDisk(self._random.getrandbits(32), self.capacity)
+        disk = SimulatedDisk(self._random.getrandbits(32), self.capacity)
+        disk.taken = self.taken
+        return disk
 
     def _step(self, step: Step) -> bool:
         """Count a step that is about to happen. Returns whether it is to fail."""

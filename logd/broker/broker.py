@@ -77,7 +77,7 @@ class Broker:
         shard = self.shard
         while shard.changed:
             changed, shard.changed = shard.changed, set()
-            for call in self._waiting.take_changed(changed):
+            for call in self._waiting.take_changed(sorted(changed)):  # a set's order differs between runs
                 self._resume(call)
         self.commits.flush()
         self.keeper.prompt()
