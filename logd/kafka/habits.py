@@ -8,24 +8,24 @@ class Habits:
 
     def __init__(self) -> None:
         self.software = ""
-        self._remembers = False
-        self._emptied = False
+        self._dismissed: bool | None = None
 
     @property
     def stubborn(self) -> bool:
         """librdkafka waits in silence for a feature that is not offered, and retries after most errors."""
         return self.software.startswith(("librdkafka", "confluent-kafka"))
 
-    def failed_in_rebalance(self, error: Error | None) -> None:
-        """kafka-python keeps its positions if it is dismissed in the middle of a rebalance, and so misses a replay."""
-        self._remembers |= isinstance(error, NotMember) and self.software == "kafka-python"
-
-    def must_be_emptied(self) -> bool:
-        """Whether to answer a sync with no partitions, which is what makes it forget."""
-        self._emptied, self._remembers = self._remembers, False
-        return self._emptied
-
     @property
-    def must_rejoin(self) -> bool:
-        """To get the partitions that were kept from it."""
-        return self._emptied
+    def stale(self) -> bool | None:
+        """Whether it would bring old positions to a new membership. None if only an earlier connection could tell.
+
+        kafka-python keeps them if it is dismissed in the middle of a rebalance, and so would miss a replay.
+        """
+        return self._dismissed if self.software == "kafka-python" else False
+
+    def failed_in_rebalance(self, error: Error | None) -> None:
+        if isinstance(error, NotMember):
+            self._dismissed = True
+
+    def finished_rebalance(self) -> None:
+        self._dismissed = False

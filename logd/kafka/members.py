@@ -8,7 +8,7 @@ from logd.protocol import internal as op
 from logd.protocol.errors import Conflict, Error, Invalid
 from logd.protocol.limits import MAX_METADATA
 from logd.protocol.names import check_name
-from logd.state.generations.phases import current, seats
+from logd.state.generations.phases import current, is_stale, seats
 from logd.state.shard import logger
 
 SESSION_MS = range(1000, 1_800_001)
@@ -57,9 +57,11 @@ def sync(caller: Caller, request: Message) -> Steps[Reply]:
     except Error as error:
         caller.habits.failed_in_rebalance(error)
         return failure(error, OF_GROUPS)
-    if readable and caller.habits.must_be_emptied():
+    caller.habits.finished_rebalance()
+    group = caller.shard.state.groups[request.group_id]
+    if readable and is_stale(group, request.member_id):
         share = op.Share(consumers.assignment([]))
-    generation = current(caller.shard.state.groups[request.group_id])
+    generation = current(group)
     return {"protocol_type": generation.kind, "protocol_name": generation.protocol, "assignment": share.data}
 
 
@@ -68,7 +70,7 @@ def heartbeat(caller: Caller, request: Message) -> Steps[Reply]:
         yield from ask(op.Stay(*_who(request), request.generation_id))
     except Error as error:
         return failure(error, OF_GROUPS)
-    return {"error_code": Code.REBALANCE_IN_PROGRESS} if caller.habits.must_rejoin else {}
+    return {}
 
 
 def leave(caller: Caller, request: Message) -> Steps[Reply]:
@@ -94,7 +96,7 @@ def _seat(caller: Caller, request: Message) -> op.Seat:
     if sum(len(name) + len(data) for name, data in protocols.items()) > MAX_METADATA:
         raise Refusal(Code.MESSAGE_TOO_LARGE)
     rebalance = request.rebalance_timeout_ms if caller.version else session
-    return op.Seat(request.group_instance_id, caller.host, session, rebalance, protocols)
+    return op.Seat(request.group_instance_id, caller.host, session, rebalance, protocols, stale=caller.habits.stale)
 
 
 def _joined(caller: Caller, name: str, entered: op.Entered) -> Reply:

@@ -44,6 +44,7 @@ class Seat(Struct, frozen=True):
     rebalance_ms: int
     protocols: dict[str, bytes]  # its ways of assigning, the preferred first, each with what it tells the leader
     generation: int = 0  # the last that it asked to be in
+    stale: bool | None = False  # whether it has positions from before it joined. None: it may have
 
 
 class Share(Struct, frozen=True, array_like=True):

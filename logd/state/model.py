@@ -128,6 +128,7 @@ class Generation(Struct, frozen=True):
     protocol: str | None = None
     leader: str | None = None
     shares: dict[str, Share] = {}
+    dismissed: int | None = None  # when a member last lost its seat, or the group was moved
 
 
 class RunningReplay(Struct):

@@ -119,16 +119,34 @@ def test_a_replay_rewinds_running_members_and_no_late_commit_undoes_it(virtual, 
     assert (client.group("g").replay, member.committed()) == (None, 5)
 
 
-def test_kafka_python_is_made_to_forget_its_positions_after_a_replay_during_a_rebalance(client, member):
+def as_kafka_python(member, restarting=None):
+    if restarting:
+        restarting.restart()
+        member.close()
     member.ask("ApiVersions", client_software_name="kafka-python", client_software_version="3")
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_kafka_python_is_made_to_forget_its_positions_after_a_replay_in_a_rebalance(virtual, client, member, restarts):
+    as_kafka_python(member)
     member.begin_join()
     member.joined()
     client.replay("g", 0)
     assert member.sync() == Code.UNKNOWN_MEMBER_ID
-    assert (member.join_alone(), member.has_partition, member.heartbeat()) == (0, False, Code.REBALANCE_IN_PROGRESS)
+    as_kafka_python(member, restarts and virtual)
+    assert (member.join_alone(), member.has_partition) == (0, False)
+    as_kafka_python(member, restarts and virtual)
+    assert member.heartbeat() == Code.REBALANCE_IN_PROGRESS
     member.begin_join()
     member.joined()
     assert (member.sync(), member.has_partition, member.heartbeat()) == (0, True, 0)
+
+
+def test_kafka_python_needs_only_one_rebalance_after_any_other_replay(client, member):
+    as_kafka_python(member)
+    client.replay("g", 0)
+    assert member.heartbeat() == Code.UNKNOWN_MEMBER_ID
+    assert (member.join_alone(), member.has_partition, member.heartbeat()) == (0, True, 0)
 
 
 def test_a_replay_from_0_reaches_a_group_that_has_committed_nothing(client, member):

@@ -23,6 +23,17 @@ def seats(group: Group) -> dict[str, Seat]:
     return {id: member.seat for id, member in group.members.items() if member.seat}
 
 
+def is_stale(group: Group, id: str) -> bool:
+    """Such a member is first given no partitions, which makes it forget its positions."""
+    member = group.members.get(id)
+    return bool(member and member.seat and member.seat.stale)
+
+
+def dismissed_lately(group: Group, now: int) -> bool:
+    dismissed = current(group).dismissed
+    return dismissed is not None and now < dismissed + RETURN_MS
+
+
 def turn(shard: Shard, group: Group, **changes: object) -> None:
     shard.record(Turned(group.name, replace(current(group), **changes)))
 
@@ -31,7 +42,8 @@ def regroup(shard: Shard, group: Group, now: int) -> None:
     """The members have changed: have them all enter again, and go on if they have."""
     generation = current(group)
     if not group.members:
-        shard.record(Turned(group.name, Generation(generation.number + 1, "empty", now, generation.kind)))
+        empty = Generation(generation.number + 1, "empty", now, generation.kind, dismissed=generation.dismissed)
+        shard.record(Turned(group.name, empty))
     elif len(_entered(group)) == len(group.members):
         _begin_assigning(shard, group, now)
     elif generation.phase != "entering":
@@ -49,6 +61,7 @@ def enforce_deadline(shard: Shard, group: Group, now: int) -> None:
             client = group.members[id].client
             logger.info('%s, member %s, left group "%s": it held up a rebalance.', client, id, group.name)
             shard.record(Left(group.name, id))
+            turn(shard, group, dismissed=now)
     if entered:
         _begin_assigning(shard, group, now)
     else:
@@ -58,6 +71,8 @@ def enforce_deadline(shard: Shard, group: Group, now: int) -> None:
 
 def send_away(shard: Shard, group: Group, now: int) -> None:
     """A client takes its position from the broker only when it joins, so after a move every member must join anew."""
+    if group.generation:
+        turn(shard, group, dismissed=now)
     if group.generation and group.members:
         beginnings.keep(shard, group)
         sessions = [seat.session_ms for seat in seats(group).values()]
@@ -95,7 +110,9 @@ def _entered(group: Group) -> list[str]:
 def _begin_assigning(shard: Shard, group: Group, now: int) -> None:
     old, entered = current(group), _entered(group)
     leader = old.leader if old.leader in entered else entered[0]
-    new = Generation(old.number + 1, "assigning", _deadline(group, now), old.kind, vote(group), leader)
+    new = Generation(
+        old.number + 1, "assigning", _deadline(group, now), old.kind, vote(group), leader, dismissed=old.dismissed
+    )
     shard.record(Turned(group.name, new))
 
 

@@ -16,7 +16,16 @@ from logd.state.admission.gauge import watch
 from logd.state.assignment import rebalance, subscribe
 from logd.state.entries.groups import Joined, Left
 from logd.state.generations import beginnings
-from logd.state.generations.phases import current, enforce_deadline, regroup, seats, turn, vote
+from logd.state.generations.phases import (
+    current,
+    dismissed_lately,
+    enforce_deadline,
+    is_stale,
+    regroup,
+    seats,
+    turn,
+    vote,
+)
 from logd.state.groups import add_group
 from logd.state.model import Group, Member
 from logd.state.shard import Context, Shard, Wait, logger
@@ -43,7 +52,9 @@ def enter(context: Context, request: op.Enter) -> op.Entered:
     elif request.instance or (group.name, id) not in shard.invited:
         _find(shard, request)
     former = id if id in group.members else _holder(group, request.instance)
-    member = Member(context.client, request.topics, seat=request.seat)
+    stale = is_stale(group, id) if former == id else request.seat.stale
+    seat = replace(request.seat, stale=dismissed_lately(group, context.now) if stale is None else stale)
+    member = Member(context.client, request.topics, seat=seat)
     capacity.claim_member(shard, group, former, member)
     capacity.claim_offsets(shard, group, request.topics)
     shard.invited.pop((group.name, id), None)
@@ -56,7 +67,7 @@ def enter(context: Context, request: op.Enter) -> op.Entered:
         logger.info('%s joined group "%s" as member %s.', context.client, group.name, id)
     if not group.members:
         turn(shard, group, kind=request.kind)
-    _seat_in_next(context, group, id, request.topics, request.seat)
+    _seat_in_next(context, group, id, request.topics, seat)
     return op.Entered(id)
 
 
@@ -89,6 +100,8 @@ def assign(context: Context, request: op.Assign) -> Share | None:
 
 def stay(context: Context, request: op.Stay) -> None:
     group = in_generation(context, request, request.generation)
+    if current(group).phase == "stable" and is_stale(group, request.member):
+        _share_again(context, group, request.member)
     if current(group).phase == "entering":
         raise Rebalancing
     beginnings.note(context.shard, group)
@@ -142,6 +155,13 @@ def _seat_in_next(context: Context, group: Group, id: str, topics: list[str], se
     context.shard.record(Joined(group.name, id, member, program=True))
     subscribe(context.shard, group)
     watch(context, group)
+    regroup(context.shard, group, context.now)
+
+
+def _share_again(context: Context, group: Group, id: str) -> None:
+    """A heartbeat shows that a stale member has taken its empty share, so it can now have a real one."""
+    member = replace(group.members[id], seat=replace(seats(group)[id], stale=False))
+    context.shard.record(Joined(group.name, id, member, program=True))
     regroup(context.shard, group, context.now)
 
 
