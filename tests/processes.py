@@ -1,5 +1,6 @@
 """A real broker, in a process of its own."""
 
+import os
 import re
 import signal
 import subprocess
@@ -14,6 +15,11 @@ def until(condition, seconds=45, every=0.01):
         assert time.monotonic() < deadline, "the condition did not come true in time"
         time.sleep(every)
     return result
+
+
+def quick_to_start(folder):
+    """This environment, but with bytecode kept in the folder: compiling is most of what a start would cost."""
+    return os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
 
 
 class BrokerProcess:

@@ -8,6 +8,7 @@ from random import Random
 
 import click
 
+import logd
 from tests.faults.processes.checks import check
 from tests.faults.processes.history import Acked, Dead, Processed, Refused, ReplayBegan
 from tests.faults.processes.one_broker import one_broker
@@ -28,12 +29,13 @@ _COUNTED = {
 @click.option("--seed", default=0, show_default=True, help="It picks the blows. Their timing is the machine's.")
 def main(kills, seed):
     """Strike a real broker and its clients, and check what the clients saw. Exits 1 if there is an anomaly."""
+    print(f"Testing {Path(logd.__file__).parent}", file=sys.stderr)
     random, counts, anomalies, began = Random(seed), Counter(), [], time.monotonic()
     while counts["kills"] < kills and not anomalies:
         folder = Path(tempfile.mkdtemp(prefix="logd-faults-"))
         with one_broker(folder) as target:
             trial = Trial(target, folder, random)
-            events = trial.run(min(kills - counts["kills"], _KILLS_IN_A_TRIAL))
+            events = trial.run(min(kills - counts["kills"], _KILLS_IN_A_TRIAL), every_blow=not counts)
         counts.update(_COUNTED[type(each)] for each in events if type(each) in _COUNTED)
         counts.update(trial.counts + target.counts, kills=trial.kills)
         if anomalies := check(events + target.troubles):

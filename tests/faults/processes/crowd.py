@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tests.faults.processes.history import Acked, Processed, Trouble
 from tests.faults.processes.workload import GROUPS
+from tests.processes import quick_to_start
 
 PRODUCERS = "blocking.produce", "asynchronous.produce", "confluent.produce", "kafka_python.produce"
 NATIVE_MEMBERS = tuple(f"{api}.{role}" for role in ("stream", "once", "work") for api in ("blocking", "asynchronous"))
@@ -39,7 +40,7 @@ class Crowd:
             command = [sys.executable, "-m", f"{__package__}.clients", role, address, str(self._random.random())]
             with self._log(role).open("a") as log:
                 pipes = {"stdin": subprocess.PIPE, "stdout": self._history.pipe, "stderr": log}
-                self._processes[role] = subprocess.Popen(command, **pipes)
+                self._processes[role] = subprocess.Popen(command, env=quick_to_start(self._folder), **pipes)
 
     def send_signal(self, role, number):
         self._processes[role].send_signal(number)

@@ -99,6 +99,7 @@ class Dead(Event):
 
 class Struck(Event):
     blow: str
+    time: float  # to find it in the logs
 
 
 class Trouble(Event):

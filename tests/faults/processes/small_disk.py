@@ -26,7 +26,7 @@ class SmallDisk:
                     raise
 
     def free(self):
-        (self.root / "ballast").unlink()
+        (self.root / "ballast").unlink(missing_ok=True)
 
     def close(self):
         self._holder.communicate()

@@ -2,8 +2,9 @@ from random import Random
 
 import pytest
 
+from tests.faults.processes.broker_blows import DESCRIPTORS
 from tests.faults.processes.checks import check
-from tests.faults.processes.one_broker import DESCRIPTORS, one_broker
+from tests.faults.processes.one_broker import one_broker
 from tests.faults.processes.trial import Trial
 
 

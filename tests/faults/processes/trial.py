@@ -1,12 +1,14 @@
 """One run of the clients against a target, under that target's blows and those that any target gets.
 
-A target has `addresses`, `blows` (functions of a trial, each with its weight), `check_alive()` and `restart()`.
+A target has `addresses`, `blows` (functions of a trial, each with its weight), `check_alive()`, and `restart()`,
+which also takes every fault away.
 """
 
 import signal
 import time
 from collections import Counter
 from contextlib import closing
+from functools import partial
 
 import logd
 from logd.protocol.operations import SESSION_SECONDS
@@ -25,7 +27,7 @@ from tests.faults.processes.crowd import (
 from tests.faults.processes.history import History, Struck, Trouble
 
 PATIENCE = 90
-_BLOWS_BETWEEN_RESTS = 12
+_BLOWS_BETWEEN_RESTS = 20
 
 
 class Halted(Exception):
@@ -44,17 +46,17 @@ class Trial:
     def kills(self):
         return sum(count for what, count in self.counts.items() if what.startswith("kills"))
 
-    def run(self, kills):
-        """Strike each blow once, and then at random until there have been enough kills. Returns the history."""
+    def run(self, kills, every_blow=True):
+        """Strike `every_blow` once, and then at random until there have been enough kills. Returns the history."""
         with closing(self.history), closing(self.crowd):
             with self._connect() as log:
                 workload.create(log, self.history)
             self.crowd.start(*PRODUCERS, *MEMBERS, OPERATOR)
-            try:
-                self._strike(kills)
-                self._finish()
-            except Halted as why:
-                self.history.add(Trouble(f"{why!s:.2000}"))
+            for phase in partial(self._strike, kills, every_blow), self._finish:
+                try:
+                    phase()
+                except (Halted, logd.Error) as why:
+                    self.history.add(Trouble(f"{why!s:.600}"))
         return self.history.events
 
     def wait(self, missing):
@@ -92,18 +94,18 @@ class Trial:
     def pause(self, longest):
         time.sleep(self.random.uniform(0, longest))
 
-    def _strike(self, kills):
+    def _strike(self, kills, every_blow):
         blows = {**self.target.blows, kill_client: 25, freeze_members: 0.5}
-        unused = self.random.sample(list(blows), len(blows))
+        unused = self.random.sample(list(blows), len(blows)) if every_blow else []
         while unused or self.kills < kills:
             if self.counts["blows"] % _BLOWS_BETWEEN_RESTS == 0:
                 self.rest()
             blow = unused.pop() if unused else self.random.choices(list(blows), list(blows.values()))[0]
-            self.history.add(Struck(blow.__name__))
+            self.history.add(Struck(blow.__name__, time.time()))
             self.counts.update(["blows", f"blows: {blow.__name__.replace('_', ' ')}"])
             blow(self)
             self.work()
-            self.pause(0.5)
+            self.pause(0.2)
         self.rest()
 
     def _finish(self):

@@ -68,7 +68,10 @@ def _replays_are_whole(events, log, kind):
         match event:
             case ReplayAsked() | None:
                 if missed := sorted(set(owed) - again):
-                    yield Kind.SKIPPED, f"the replay from {asked.partition}:{asked.start} left out {missed}"
+                    yield (
+                        Kind.SKIPPED,
+                        f"the replay from {asked.partition}:{asked.start} left out {missed[0]}",
+                    )
                 asked, owed, again = event, range(0), set()
             case ReplayBegan(until=until):
                 owed = range(asked.start, until)

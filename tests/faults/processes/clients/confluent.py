@@ -2,8 +2,9 @@
 
 import random
 import time
+from contextlib import suppress
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaException, Producer
 
 from tests.faults.processes.clients import kafka_settings
 from tests.faults.processes.history import Acked
@@ -27,17 +28,16 @@ def produce(address):
 
 def consume(address):
     member = Member("confluent", KAFKA)
-    own = {"enable.auto.offset.store": False, "auto.offset.reset": "error", "fetch.error.backoff.ms": 20}
+    own = {"auto.offset.reset": "error", "fetch.error.backoff.ms": 20}
     consumer = Consumer({"bootstrap.servers": address, **kafka_settings.CONSUMER, **own})
-    consumer.subscribe([RECORDS])
+    consumer.subscribe([RECORDS], on_assign=lambda *_: None)  # so that partitions never move during a commit
     while True:
-        if (got := consumer.poll(1)) is None:
-            continue
-        if got.error():
-            raise KafkaException(got.error())
-        member.processed(got.partition(), got.offset(), got.value())
-        try:
-            consumer.store_offsets(got)
-        except KafkaException as error:
-            if error.args[0].code() != KafkaError._STATE:  # the partition has been taken away
-                raise
+        got, left = consumer.poll(1), 200
+        while got is not None:
+            if got.error():
+                raise KafkaException(got.error())
+            member.processed(got.partition(), got.offset(), got.value())
+            got = consumer.poll(0) if (left := left - 1) else None
+        with suppress(KafkaException):
+            consumer.commit(asynchronous=False)
+        time.sleep(0.05)

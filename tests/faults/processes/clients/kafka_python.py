@@ -4,9 +4,10 @@ import random
 import time
 from collections import deque
 from contextlib import suppress
+from itertools import chain
 
 from kafka import KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaConnectionError, KafkaTimeoutError
+from kafka.errors import CommitFailedError, KafkaConnectionError, KafkaTimeoutError, RebalanceInProgressError
 
 from tests.faults.processes.clients import kafka_settings
 from tests.faults.processes.history import Acked
@@ -39,8 +40,9 @@ def consume(address):
     consumer = _connect(KafkaConsumer, address, kafka_settings.CONSUMER | {"auto.offset.reset": "none"})
     consumer.subscribe([RECORDS])
     while True:
-        with suppress(KafkaConnectionError):  # poll raises it if the broker dies during a handshake
-            for records in consumer.poll(1000).values():
-                for got in records:
+        with suppress(KafkaConnectionError, CommitFailedError, RebalanceInProgressError):
+            if polled := consumer.poll(1000):
+                for got in chain(*polled.values()):
                     member.processed(got.partition, got.offset, got.value)
-        time.sleep(0.02)
+                consumer.commit()
+        time.sleep(0.05)
