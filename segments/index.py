@@ -18,7 +18,7 @@ ENTRY: Final = _FIELDS.size + 4
 
 
 class BadIndex(Exception):
-    """An entry fails its checksum."""
+    """An entry fails its checksum, or points outside its segment."""
 
 
 Fields = tuple[int, int, int, int, int, int]
@@ -93,7 +93,10 @@ class Index:
         entry = self._entries[number * ENTRY : (number + 1) * ENTRY]
         if entry[_FIELDS.size :] != crc32c(entry[: _FIELDS.size], self._seed).to_bytes(4):
             raise BadIndex
-        return Block(*_FIELDS.unpack_from(entry))
+        block = Block(*_FIELDS.unpack_from(entry))
+        if not ((number + 1) * BLOCK <= block.position <= self._last.position and 0 <= block.end <= self._last.end):
+            raise BadIndex
+        return block
 
     def first(self, test: Callable[[Block], bool]) -> int:
         """The number of the first block that passes a test which all later ones pass too."""

@@ -4,9 +4,8 @@ import logging
 import os
 import struct
 from collections.abc import Iterator
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
-import msgpack
 import msgspec
 from crc32c import crc32c
 
@@ -177,8 +176,8 @@ def was_used(disk: Disk) -> bool:
     return bool(acknowledged.read(disk)) or any(any(disk.read(name, SECTOR, FRONT)) for name in FILES)
 
 
-def recover(disk: Disk, turn: Turn) -> Iterator[tuple[Any, ...]]:
-    """The entries of each frame since a snapshot's turn began. A refusal changes nothing; a torn frame is kept."""
+def recover(disk: Disk, turn: Turn) -> Iterator[bytes]:
+    """The body of each frame since a snapshot's turn began. A refusal changes nothing; a torn frame is kept."""
     for name in FILES:
         refuse_newer(disk.read(name, 0, SIZE), disk.path(name))
         if (disk.size(name) or 0) < SECTOR:
@@ -201,7 +200,7 @@ def recover(disk: Disk, turn: Turn) -> Iterator[tuple[Any, ...]]:
             disk.path(copy),
         )
     for name, position, size in frames:
-        yield msgpack.unpackb(disk.read(name, position + FRONT, size - FRONT), use_list=False)
+        yield disk.read(name, position + FRONT, size - FRONT)
 
 
 def _survey(disk: Disk, turn: Turn) -> tuple[list[tuple[str, int, int]], bytes]:

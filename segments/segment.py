@@ -108,8 +108,9 @@ class Segment:
                     break
                 position = self._step_over_damage(position, offset, last, wait)
                 stop = min(position + budget, last.position)
-        if sought and offset == span.offset:  # intact batches, but those of an earlier segment
-            self._step_over_damage(position, offset, last, wait)
+        if offset == span.offset:  # intact batches, but none with that offset
+            resumed = self._step_over_damage(position, offset, last, wait) if sought else None
+            return self.read(span, resumed, budget, wait, found)
         return offset, position
 
     def seek(self, span: Span, wait: bool) -> tuple[int, int]:
@@ -167,7 +168,7 @@ class Segment:
     def _step_over_damage(self, position: int, offset: int, last: Block, wait: bool) -> int:
         if not wait:
             raise BlockingIOError
-        head = next(self.heads(position), None)
+        head = next((each for each in self.heads(position) if each.end > offset), None)
         if head is None:
             raise self.damage(offset, last.end, position)
         if head.first > offset:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgpack
+import msgspec
 from crc32c import crc32c
 
+from segments import forms
 from segments.disk import Disk
 from segments.errors import needs_repair
 from segments.header import SIZE, header, refuse_newer
@@ -68,6 +70,9 @@ def read_both(disk: Disk, kind: str) -> dict[str, tuple[Any, ...] | None]:
             data = disk.read(name, 0, size)
             refuse_newer(data, disk.path(name))
             body = data[SIZE + 4 :]
-            intact = body and data[SIZE : SIZE + 4] == crc32c(body).to_bytes(4)
-            copies[name] = msgpack.unpackb(body, use_list=False) if intact else None
+            copies[name] = None
+            if body and data[SIZE : SIZE + 4] == crc32c(body).to_bytes(4):
+                with forms.understanding(disk.path(name)):
+                    copies[name] = content = msgspec.msgpack.decode(body, type=forms.FILES[kind])
+                    forms.check_order(content[1])
     return copies

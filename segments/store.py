@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Final, Protocol
+from typing import Any, Final, Protocol
 
-from segments import acknowledged, entries, journal, snapshot
+from segments import acknowledged, entries, forms, journal, snapshot
 from segments.batch import Checked
 from segments.disk import RESERVE, Disk
 from segments.entries import APPEND, DELETE, NOTE, SWAP, TRIM
@@ -156,18 +156,22 @@ class Store:
     def _checkpoint(self, turn: Turn) -> Upkeep:
         work = self.upkeep()
         work.syncs, self._unsynced = list(self._unsynced), {}
-        partitions = [
+        work.snapshot = Snapshot(turn, self._listing(), self._application.capture())
+        return work
+
+    def _listing(self) -> list[Any]:
+        return [
             (part.topic, part.number, part.start, [segment.summary() for segment in part.segments])
             for parts in self.topics.values()
             for part in parts.values()
             if part.end
         ]
-        work.snapshot = Snapshot(turn, partitions, self._application.capture())
-        return work
 
     def _recover(self) -> None:
         saved = snapshot.load(self.disk)
-        sequence = self._redo(saved) if saved else self._create()
+        with forms.understanding(f"The snapshot or the journal in {self.disk.root}"):
+            sequence = self._redo(saved) if saved else self._create()
+            forms.check_order(self._listing())
         self.disk.make_folder(FOLDER)
         self._remove_unfinished_copies()
         for name in journal.FILES:
@@ -202,7 +206,7 @@ class Store:
             self.topics.setdefault(topic, {})[number] = partition
         self._application.restore(saved.state)
         for frame in journal.recover(self.disk, saved.turn):
-            for entry in frame:
+            for entry in entries.read(frame):
                 entries.apply(self, *entry)
             self.recovered_frames += 1
             if self.buffered >= self.journal_size // 4:

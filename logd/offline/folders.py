@@ -21,6 +21,7 @@ from segments.copies.inspection import Inspection
 from segments.copies.locks import undisturbed
 from segments.copies.scan import Advance
 from segments.disk import Disk
+from segments.forms import understanding
 from segments.record import to_datetime
 
 
@@ -47,26 +48,29 @@ def restore(source: Path, data: Path, progress: Progress) -> Report:
         raise Invalid(f"{data} is within the backup. Name a new or empty folder outside it.")
     with _using(disk := Disk(source), f"restore {source} to {data}"):
         backup, saved = manifest.complete(disk), Saved()
-        image, mark = Image(disk, backup.partitions), msgspec.msgpack.decode(backup.label, type=Mark)
-        saved.restore(backup.state)
+        with understanding(f"The backup in {disk.root}"):
+            image, mark = Image(disk, backup.partitions), msgspec.msgpack.decode(backup.label, type=Mark)
+            saved.restore(backup.state)
+            taken = to_datetime(mark.time)
         lineage.fork(saved.state, mark)
         flaws = restoring.restore(image, saved.capture(), Disk(data), _counting(image, progress))
     damage = described(flaws, lineage.names(saved.state))
-    return Report(os.path.abspath(data), to_datetime(mark.time), image.size(), damage)
+    return Report(os.path.abspath(data), taken, image.size(), damage)
 
 
 def verify(folder: Path, progress: Progress, consent: Callable[[Report], bool] | None = None) -> Report:
     """With `consent`, damage is repaired if that agrees."""
     with _using(disk := Disk(folder), f"verify {folder}", alone=consent is not None):
-        inspection = Inspection(disk, saved := Saved())
         report = Report(disk.root, None, 0, [])
-        if inspection.backup:
-            report.time = to_datetime(msgspec.msgpack.decode(inspection.backup.label, type=Mark).time)
-        image = inspection.image
-        if inspection.replay and inspection.replay.broken:
-            report.changes_lost, report.state_lost = True, not inspection.saved
-            report.recovered = saved.shelter(image)
-            saved.reconcile(image, time.time_ns() // 1_000_000)
+        with understanding(f"A file in {disk.root}"):
+            inspection = Inspection(disk, saved := Saved())
+            if inspection.backup:
+                report.time = to_datetime(msgspec.msgpack.decode(inspection.backup.label, type=Mark).time)
+            image = inspection.image
+            if inspection.replay and inspection.replay.broken:
+                report.changes_lost, report.state_lost = True, not inspection.saved
+                report.recovered = saved.shelter(image)
+                saved.reconcile(image, time.time_ns() // 1_000_000)
         report.guarded = saved.state.guarded or guard.posted(disk)
         inspection.check(_counting(image, progress))
         report.size, report.damage = image.size(), described(inspection.flaws, lineage.names(saved.state))

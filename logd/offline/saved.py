@@ -9,7 +9,7 @@ from logd.protocol.backups import Mark
 from logd.protocol.results import TopicSettings
 from logd.state import lineage, shard
 from logd.state.entries.topics import TopicSet
-from logd.state.jobs.ids import id_of
+from logd.state.jobs.ids import add_offsets
 from logd.state.model import State, Topic
 from segments.copies.image import Image, Place
 
@@ -48,7 +48,7 @@ class Saved:
         names = [each.name for each in self.state.topics.values() if each.id == place[0]]
         for group in self.state.groups.values():
             if (work := group.work) and work.topic in names:
-                work.unfinished.add_range(id_of(place[1], first), id_of(place[1], end))
+                add_offsets(work.unfinished, place[1], first, end)
 
     def reconcile(self, image: Image, now: int) -> None:
         """After changes were lost: keep every offset that is known to have been given out, and fork the log there."""

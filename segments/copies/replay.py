@@ -119,7 +119,7 @@ class Replay:
             if sequence != self.sequence:
                 self._bridge(name, _unreadable(self.sequence, sequence), unread + data[done:position])
             self.flaws = [each for each in self.flaws if not each.settled]
-            for entry in msgpack.unpackb(body, use_list=False):
+            for entry in entries.read(body):
                 self._apply_if_it_fits(entry)
             self.sequence, unread = sequence + 1, b""
             position = done = position + journal.padded(length)

@@ -6,7 +6,7 @@ from typing import Any
 from logd.protocol.limits import REMEMBERED_PRODUCERS
 from logd.protocol.results import TopicSettings
 from logd.state.entries.change import TopicChange
-from logd.state.jobs.ids import id_of
+from logd.state.jobs.ids import add_offsets
 from logd.state.model import (
     Compacted,
     Known,
@@ -47,7 +47,7 @@ class Appended(TopicChange):
             _remember(topic.producers, (self.producer, self.partition), self.sent)
         for name in topic.work_groups:
             if work := state.groups[name].work:
-                work.unfinished.add_range(id_of(self.partition, self.sent.offset), id_of(self.partition, self.end))
+                add_offsets(work.unfinished, self.partition, self.sent.offset, self.end)
         if self.ids:
             for id, offset in self.ids.items():
                 topic.ids.pop(id, None)

@@ -12,6 +12,7 @@ from segments.span import LATEST
 # The room for one source. A power of two would make the sources' ids collide in every dict.
 OFFSETS: Final = 70_000_012_345_679
 DEAD: Final = 16_384 * OFFSETS  # ids from here on are in the hidden log
+_MOST_AT_ONCE: Final = 2**36
 
 
 def id_of(partition: int, offset: int) -> int:
@@ -30,6 +31,13 @@ def between(first: int, end: int) -> BitMap64:
     ids = BitMap64()
     ids.add_range(first, end)
     return ids
+
+
+def add_offsets(ids: BitMap64, partition: int, first: int, end: int) -> None:
+    """For offsets that a file names. A bitmap that runs out of memory crashes the process."""
+    if end - first > _MOST_AT_ONCE:
+        raise ValueError(f"{end - first:,} jobs are added at once")
+    ids.add_range(id_of(partition, first), id_of(partition, end))
 
 
 def first_offset(ids: BitMap64, source: int) -> int:
