@@ -11,6 +11,7 @@ from tests.kafka.judge.batches import decode
 from tests.kafka.judge.wire import Connection
 
 _CORRUPT_MESSAGE = 2
+_NEW = b"new"
 
 
 def reported(report, topic, partition):
@@ -59,8 +60,28 @@ class Oracle:
                 self._group(client)
                 self._jobs(client)
             for name, topic in topics.items():
-                where = {"key": b"new"} if topic.settings.compact else {"partition": 0}
-                assert client.append(name, b"new", **where).offset == topic.partitions[0].end
+                where = {"key": _NEW} if topic.settings.compact else {"partition": 0}
+                assert client.append(name, _NEW, **where).offset == topic.partitions[0].end
+            self._upkeep(client, topics)
+
+    def _upkeep(self, client, topics):
+        """Compaction, retention and a backup come across the damage, and neither hide it nor add to it."""
+        places = [(name, each.partition) for name, topic in topics.items() for each in topic.partitions]
+        before = {place: read(client, *place) for place in places}
+        self._broker.age(hours=3)
+        damage = client.backup(self._broker.data.with_name("later backup")).damage
+        for (name, number), (old, gone) in before.items():
+            values, still_gone = read(client, name, number)
+            settings = topics[name].settings
+            if settings.retention_ms:
+                assert (values, still_gone) == ({}, set())
+            elif settings.compact:
+                assert values.items() <= old.items() and _NEW in values.values() and still_gone == gone
+            else:
+                assert (values, still_gone) == (old, gone)
+            told = [each for each in damage if (each.topic, each.partition) == (name, number)]
+            lacking = {offset for each in told for offset in range(each.first, each.end)}
+            assert lacking == (set() if self._report["repaired"] else still_gone)
 
     def _tokens(self):
         for token in {None, self._truth.revoked} if self._truth.token else ():
