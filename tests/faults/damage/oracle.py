@@ -33,6 +33,12 @@ def read(client, topic, partition, start="start"):
             gone.update(range(error.first, start := error.end))
 
 
+def check_tokens(broker, truth):
+    for token in {None, truth.revoked} if truth.token else ():
+        with pytest.raises(logd.Denied), logd.connect(broker.url, token=token) as stranger:
+            stranger.topics()
+
+
 class Oracle:
     """`report` is what verifying said before the broker started. `safe` has the values that no blow can have taken."""
 
@@ -44,7 +50,7 @@ class Oracle:
         self._exact = not report["changes_lost"]
 
     def check(self, token):
-        self._tokens()
+        check_tokens(self._broker, self._truth)
         with logd.connect(self._broker.url, token=token) as client:
             topics = {each.name: each for each in client.topics()}
             for id, topic in self._truth.ids.items():
@@ -83,11 +89,6 @@ class Oracle:
             lacking = {offset for each in told for offset in range(each.first, each.end)}
             assert lacking == (set() if self._report["repaired"] else still_gone)
 
-    def _tokens(self):
-        for token in {None, self._truth.revoked} if self._truth.token else ():
-            with pytest.raises(logd.Denied), logd.connect(self._broker.url, token=token) as stranger:
-                stranger.topics()
-
     def _kept(self, topic, number):
         return {self._truth.appended[topic, number][offset] for offset in self._truth.kept[topic, number]}
 
@@ -109,13 +110,13 @@ class Oracle:
             assert {offset for offset in kept if first <= offset < info.end} <= values.keys() | gone, "a silent gap"
         if gone and not self._report["repaired"]:
             assert any(each.kind == "damage" and each.topic == name for each in client.status().findings)
-        self._by_time(client, name, number, values)
+        for since in list(values)[::-8]:
+            self._by_time(client, name, number, values, since)
         self._by_kafka(token, name, info, values, gone)
 
-    def _by_time(self, client, name, number, values):
+    def _by_time(self, client, name, number, values, since):
         """A reader of a range of times is stopped by damage that may be within it."""
-        since, found = max(values, default=0) * 2 // 3, []
-        wanted = [offset for offset in values if offset >= since]
+        found, wanted = [], [offset for offset in values if offset >= since]
         try:
             found += (each.offset for each in client.read(name, partition=number, start=_time(since)))
         except logd.RecordsGone as error:

@@ -21,7 +21,7 @@ from segments.record import to_datetime
 from tests.backups.folders import contents
 from tests.cli.running import run
 from tests.faults.damage import blows
-from tests.faults.damage.oracle import Oracle
+from tests.faults.damage.oracle import Oracle, check_tokens
 from tests.faults.damage.specimens import SmallDisk, Specimen
 from tests.virtual import VirtualBroker
 
@@ -132,10 +132,13 @@ class _Attempt:
         report = _verify(folder, "--repair", "--yes")
         assert report["repaired"] and report["damage"] == found["damage"]
         assert _verify(folder)["sound"]
+        assert self._open(folder)
         if report["changes_lost"] and self._truth.token:
+            check_tokens(self._broker, self._truth)
+            self._broker.stop()
             with logd.connect(f"file:{folder}") as owner:
                 self._truth.token = owner.create_token("rescuer", "admin").secret
-        assert self._open(folder)
+            self._broker.start(SmallDisk)
         return report
 
     def _observe(self, report, safe):
