@@ -10,7 +10,7 @@ from logd.kafka.cluster import unsupported
 from logd.kafka.codec import INT32, Message, Reply
 from logd.kafka.codes import Code, Meanings, Refusal, explained, failure
 from logd.protocol import operations as op
-from logd.protocol.errors import Error, Invalid, LayoutChanged, OutOfSequence, Overloaded
+from logd.protocol.errors import Error, Invalid, LayoutChanged, Overloaded
 from segments.batch import HEADER, LENGTH_AT, LENGTH_END, PRODUCER_AT
 from segments.errors import TooLarge
 
@@ -101,7 +101,8 @@ def _keep_order(caller: Caller, place: tuple[str, int], stamp: _Stamp) -> None:
     if min(stamp) < 0:
         raise Invalid("A producer's epoch and sequence cannot be negative.")
     if _overtakes(caller, place, stamp):
-        raise OutOfSequence("An earlier batch was refused, and must be sent again first.")
+        # Told that it is out of sequence, librdkafka starts a new epoch, in which no retry is recognised any more.
+        raise Refusal(Code.NOT_ENOUGH_REPLICAS, "An earlier batch was refused, and must be sent again first.")
     caller.held_back.pop(place, None)
 
 

@@ -37,7 +37,7 @@ def test_a_refused_first_batch_is_not_overtaken_by_the_next(virtual, client, kaf
     kafka.begin_produce(numbered(0))
     assert after(virtual, client, kafka, 0.1)["error_code"] == Code.NOT_ENOUGH_REPLICAS
     client.set_group("g", max_backlog=100)
-    assert kafka.produce(numbered(3))["error_code"] == Code.OUT_OF_ORDER_SEQUENCE_NUMBER
+    assert kafka.produce(numbered(3))["error_code"] == Code.NOT_ENOUGH_REPLICAS
     assert [kafka.produce(numbered(each))["base_offset"] for each in (0, 3)] == [1, 4]
 
 

@@ -39,7 +39,7 @@ def test_a_batch_that_came_before_its_topic_is_not_overtaken_by_the_next(client,
     client.delete_topic("t")
     assert {kafka.produce(each)["error_code"] for each in (first, second)} == {Code.UNKNOWN_TOPIC_OR_PARTITION}
     client.create_topic("t", partitions=1)
-    assert kafka.produce(third)["error_code"] == Code.OUT_OF_ORDER_SEQUENCE_NUMBER
+    assert kafka.produce(third)["error_code"] == Code.NOT_ENOUGH_REPLICAS
     assert [kafka.produce(each)["base_offset"] for each in (first, second, third)] == [0, 3, 6]
 
 
