@@ -14,6 +14,7 @@ from logd.protocol import backups as op
 from logd.protocol.backups import BackupInfo, Damage, Mark
 from logd.protocol.errors import Conflict, Error, Invalid
 from logd.protocol.units import format_time
+from segments import forms
 from segments.copies.destination import Destination, Transfer
 from segments.copies.image import Flaw, Image
 from segments.copies.locks import tentatively
@@ -79,7 +80,9 @@ class _Backup:
         for _ in range(_CAPTURES):
             if point.mark.log != log:
                 raise Conflict("The broker was replaced or restored during the backup. Run it again.")
-            partitions = msgspec.msgpack.decode(point.partitions)
+            with forms.understanding("The broker's list of segments"):
+                partitions = msgspec.msgpack.decode(point.partitions, type=forms.Listing)
+                forms.check_order(partitions)
             image = yield from self._do(Image, disk, partitions)
             if (yield from self._copy(log, destination, (yield from self._do(destination.plan, image)))):
                 label = msgspec.msgpack.encode(point.mark)
@@ -154,7 +157,8 @@ def _refuse_another_log(destination: Destination, point: op.Point) -> None:
     """A backup is replaced only by one that follows from it, so an empty or rolled-back broker cannot wipe it."""
     if not destination.earlier.serial:
         return
-    held = msgspec.msgpack.decode(destination.earlier.label, type=Mark)
+    with forms.understanding(f"The backup in {destination.disk.root}"):
+        held = msgspec.msgpack.decode(destination.earlier.label, type=Mark)
     shared = next((each for each in (point.mark, *point.ancestry) if each.log == held.log), None)
     if shared is None:
         raise Conflict(
