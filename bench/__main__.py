@@ -17,6 +17,7 @@ from bench import (
     embedded,
     erasure,
     footprint,
+    growth,
     history,
     http,
     jobs,
@@ -26,6 +27,7 @@ from bench import (
 )
 from bench.brokers.logd import Logd
 from bench.brokers.valkey import Valkey
+from bench.sizes import USUAL
 from bench.workloads import WORKLOADS, Workload
 
 MEASURES = [
@@ -73,6 +75,11 @@ def main(rounds: int, scale: float, only: str, folder: Path) -> None:
             with _scratch(folder) as scratch:
                 for row in measure(scratch, scale):
                     click.echo(f"| {' | '.join(row)} |")
+    if makers := [each for each in USUAL if only in f"growth.{each.__name__}"]:
+        click.echo(f"\ngrowth\n\n{growth.HEADING}")
+        for make in makers:
+            with _scratch(folder) as scratch:
+                click.echo(growth.compare(make, scale, scratch))
 
 
 def _compare(workload: Workload, rounds: int, scale: float, folder: Path) -> str:

@@ -1,5 +1,6 @@
 """A broker's process, on loopback."""
 
+import os
 import socket
 import subprocess
 import time
@@ -61,6 +62,11 @@ class Server:
     def memory(self) -> int:
         """Resident bytes."""
         return 1024 * int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.process.pid)]))
+
+    def cpu(self) -> float:
+        """Seconds, of all its threads. Only Linux tells."""
+        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
     def bytes_read(self) -> int:
         """From files, cached or not. Only Linux tells."""
