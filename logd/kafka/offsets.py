@@ -2,7 +2,7 @@
 
 from logd.kafka.caller import LEADER_EPOCH, Caller, Steps, ask, attempt
 from logd.kafka.codec import Message, Reply
-from logd.kafka.codes import OF_GROUPS, Code, Refusal, failure
+from logd.kafka.codes import OF_GROUPS, Code, Meanings, Refusal, failure
 from logd.kafka.consumers import CONSUMER
 from logd.protocol import internal as op
 from logd.protocol.errors import Conflict, Denied, Error
@@ -32,7 +32,7 @@ def commit(caller: Caller, request: Message) -> Steps[Reply]:
         caller.habits.failed_in_rebalance(error)  # it commits as a rebalance begins
         errors = [error] * len(offsets)
     outcomes.update(zip([each[:2] for each in offsets], errors, strict=True))
-    return _told(outcomes)
+    return _told(outcomes, OF_GROUPS)
 
 
 def fetch(caller: Caller, request: Message) -> Reply:
@@ -69,7 +69,7 @@ def delete(caller: Caller, request: Message) -> Steps[Reply]:
         numbers = [each.partition_index for each in topic.partitions if not outcomes[topic.name, each.partition_index]]
         error = yield from attempt(ask(op.ForgetOffsets(group.name, topic.name, numbers)))
         outcomes.update({(topic.name, number): error for number in numbers})
-    return _told(outcomes)
+    return _told(outcomes, OF_GROUPS | {Conflict: Code.GROUP_SUBSCRIBED_TO_TOPIC})
 
 
 def _checked(caller: Caller, request: Message) -> Outcomes:
@@ -83,8 +83,7 @@ def _checked(caller: Caller, request: Message) -> Outcomes:
     return outcomes
 
 
-def _told(outcomes: Outcomes) -> Reply:
-    meanings = OF_GROUPS | {Conflict: Code.GROUP_SUBSCRIBED_TO_TOPIC}
+def _told(outcomes: Outcomes, meanings: Meanings) -> Reply:
     topics: dict[str, list[Reply]] = {}
     for (name, number), error in outcomes.items():
         topics.setdefault(name, []).append({"partition_index": number, **failure(error, meanings)})
