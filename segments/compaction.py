@@ -9,6 +9,7 @@ from segments.record import Record
 from segments.rewrite import Scanner, rewrite
 from segments.segment import Segment
 from segments.span import LATEST
+from segments.spill import Spill, can_spill
 
 
 class Pass:
@@ -24,16 +25,25 @@ class Pass:
         self.damage: Damaged | None = None
         self._scanner = scanner
         self._ripe = ripe
-        self._latest = Latest(memory * 7 // 8, scanner.partition.end - self.offset + 1)  # the rest is buffers
+        self._memory = memory * 7 // 8  # the rest is buffers
+        self._keys: Latest | Spill = self._table()
 
     def learn(self, cutoff: int, until: int = LATEST) -> None:
         """Take in the records before `until` that arrived by `cutoff`, or as many as there is room for."""
-        for segment in list(self._scanner.partition.segments):
-            end = segment.last.end
-            with suppress(Damaged):  # a record that cannot be read replaces none
-                if end > self.offset and not self._learn(segment, cutoff, until):
-                    return
-            self.offset = max(self.offset, min(end, until))
+        begun, partition = self.offset, self._scanner.partition
+        self._learn_all(cutoff, until)
+        if self.full and can_spill(partition, self._memory):
+            spill = self._keys = Spill(partition, self._memory)
+            self.offset, self.full = spill.first, False
+            try:
+                self._learn_all(cutoff, min(until, spill.end))
+                settled = spill.settle(self._scanner.pause)
+            finally:
+                spill.remove()
+            if not settled:
+                self.offset = begun
+                self._keys = self._table()
+                self._learn_all(cutoff, until)
 
     def copies(self, sealed: list[Segment], size: int, age: int, margin: int) -> Iterator[Segment]:
         """Small neighbours are merged, up to a segment's size and age."""
@@ -50,6 +60,17 @@ class Pass:
         if run:
             yield from self._copy(run, margin)
 
+    def _table(self) -> Latest:
+        return Latest(self._memory, self._scanner.partition.end - self.offset + 1)
+
+    def _learn_all(self, cutoff: int, until: int) -> None:
+        for segment in list(self._scanner.partition.segments):
+            end = segment.last.end
+            with suppress(Damaged):  # a record that cannot be read replaces none
+                if end > self.offset and not self._learn(segment, cutoff, until):
+                    return
+            self.offset = max(self.offset, min(end, until))
+
     def _learn(self, segment: Segment, cutoff: int, until: int) -> bool:
         for head, _, records in self._scanner.records(segment, self.offset):
             if head.arrival > cutoff:
@@ -57,7 +78,7 @@ class Pass:
             for record in records:
                 if record.offset >= until:
                     return False
-                if record.key is not None and not self._latest.put(record.key, record.offset):
+                if record.key is not None and not self._keys.put(record.key, record.offset):
                     self.full = True
                     return False
                 self.offset = record.offset + 1
@@ -87,7 +108,7 @@ class Pass:
     def _keeps(self, record: Record) -> bool:
         if record.key is None or record.offset >= self.offset:
             return True
-        if self._latest.get(record.key) > record.offset:
+        if self._keys.replaced(record.key, record.offset):
             return False
         if record.value is None:
             if record.offset < self._ripe:

@@ -10,13 +10,18 @@ _WORDS: Final = 3  # in a slot: two halves of a hash, and an offset plus one
 _SLOT: Final = _WORDS * 8
 
 
+def room_in(memory: int) -> int:
+    """How many keys fit."""
+    return max(memory // _SLOT, 2) * 3 // 4
+
+
 @final
 class Latest:
     """A key is known by 128 bits of salted SipHash, so long ones take no more room, and none can be made to collide."""
 
     def __init__(self, memory: int, most_keys: int) -> None:
         self._slots: Final = max(min(memory // _SLOT, 2 * most_keys), 2)
-        self._room = self._slots * 3 // 4
+        self._room = room_in(self._slots * _SLOT)
         self._words: Final[Any] = memoryview(mmap.mmap(-1, self._slots * _SLOT, mmap.MAP_PRIVATE)).cast("q")
         self._salt: Final = os.urandom(8)
         self._other_salt: Final = os.urandom(8)
@@ -24,6 +29,9 @@ class Latest:
     def get(self, key: bytes) -> int:
         """-1 for a key that was never put."""
         return self._find(hash(self._salt + key), hash(self._other_salt + key))[1] - 1
+
+    def replaced(self, key: bytes, offset: int) -> bool:
+        return self.get(key) > offset
 
     def put(self, key: bytes, offset: int) -> bool:
         """False if the key is new and there is no room."""

@@ -27,20 +27,20 @@ class Scanner:
 
     def __init__(self, partition: Partition, pause: Callable[[], object]) -> None:
         self.partition = partition
-        self._pause = pause
+        self.pause = pause
 
     def records(self, segment: Segment, offset: int = 0) -> Iterator[tuple[Head, int, list[Record]]]:
         """A few kept records at a time, with their batch's head and codec. Damage is raised once the rest is out."""
         end, damage = segment.last.end, None
         offset, position = segment.seek(Span(max(offset, segment.base, self.partition.start.offset)), True)
         for head, batch in segment.batches(position):
-            self._pause()
+            self.pause()
             if head.first > offset:
                 damage = segment.damage(offset, head.first, position)
             records = [each for each in unpack(batch) if each.offset >= offset] if head.end > offset else []
             for at in range(0, len(records), _AT_ONCE):
                 yield head, codec_of(batch), records[at : at + _AT_ONCE]
-                self._pause()
+                self.pause()
             offset, position = max(offset, head.end), head.position + head.size
         if offset < end:
             damage = segment.damage(offset, end, position)

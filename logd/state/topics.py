@@ -44,7 +44,7 @@ def create_topic(context: Context, request: op.CreateTopic) -> TopicInfo:
     if topic is None:
         settings = _changed(TopicSettings(), request)
         capacity.TOPICS.claim(shard)
-        _claim_partitions(shard, readers := _awaiting(shard, name), settings.partitions)
+        _claim_partitions(shard, readers := shard.readers.awaiting(name), settings.partitions)
         if request.dry_run:
             return TopicInfo(name, settings, [], [])
         _set(context, TopicSet(name, uuid4().hex, settings), "Created", readers)
@@ -113,12 +113,6 @@ def _set(context: Context, entry: TopicSet, verb: str, readers: list[Group]) -> 
 def _claim_partitions(shard: Shard, readers: list[Group], more: int) -> None:
     capacity.PARTITIONS.claim(shard, more)
     capacity.OFFSETS.claim(shard, more * sum(not group.settings.work for group in readers))
-
-
-def _awaiting(shard: Shard, topic: str) -> list[Group]:
-    """The groups with a member that will read a topic once it exists."""
-    staffed = (group for group in shard.state.groups.values() if group.members)
-    return [group for group in staffed if any(topic in each.topics for each in group.members.values())]
 
 
 def _changed(settings: TopicSettings, request: op.TopicChange) -> TopicSettings:

@@ -4,6 +4,7 @@ import tracemalloc
 from random import Random
 
 import pytest
+from crc32c import crc32c
 
 from segments import retention, search
 from segments.batch import codec_of
@@ -198,3 +199,39 @@ def test_the_keys_take_no_memory_beyond_their_table():
     tracemalloc.stop()
     assert taken == 999 and peak < 10_000
     assert latest.put(b"%1000d" % 7, 9000) and latest.get(b"%1000d" % 7) == 9000 and latest.get(b"other") == -1
+
+
+def twice_each(keys):
+    folder = Folder(SimulatedDisk())
+    for value in b"old", b"new":
+        folder.add([value] * len(keys), keys=keys)
+    return folder
+
+
+def test_many_times_more_keys_than_fit_in_memory_take_one_pass():
+    folder = twice_each([b"%d" % number for number in range(2000)])
+    assert compact(folder, memory=20_000).offset == 4000
+    assert [value for _, _, value, _ in held(folder)] == [b"new"] * 2000
+    assert not files(folder.disk, "keys")
+
+
+def test_keys_that_were_chosen_to_fall_in_one_pile_take_more_passes():
+    keys = [b"%d" % number for number in range(200)]
+    folder = twice_each([key + crc32c(key).to_bytes(4, "little") for key in keys])  # all have the same checksum
+    passes = [compact(folder, memory=3000)]
+    while passes[-1].full:
+        passes.append(compact(folder, passes[-1].offset, memory=3000))
+    assert len(passes) > 1
+    assert [value for _, _, value, _ in held(folder)] == [b"new"] * 200
+
+
+def test_damage_to_the_keys_on_disk_removes_no_record():
+    folder = twice_each([b"%d" % number for number in range(500)])
+
+    def damage():
+        for name in files(folder.disk, "keys"):
+            folder.disk.write(name, 16, b"\xff")
+
+    with pytest.raises(OSError, match="keys"):
+        compact(folder, memory=5000, pause=damage)
+    assert len(held(folder)) == 1000
