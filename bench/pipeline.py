@@ -20,11 +20,7 @@ class Pipeline:
         self._frames = frames.FrameReader(2**30)
         self._asked: dict[int, op.Request[Any]] = {}
         self._last_id = 0
-        try:
-            self.ask(op.Hello(frames.VERSION, "pipeline"))
-        except BaseException:
-            self.socket.close()
-            raise
+        self.send(op.Hello(frames.VERSION, "pipeline"))
 
     def __enter__(self) -> Self:
         return self
@@ -39,13 +35,13 @@ class Pipeline:
         self.socket.sendall(b"".join(frames.pack_request(id, wait_ms, each) for id, each in numbered.items()))
 
     def results(self) -> list[Any]:
-        """Of all that were sent, in their order. Raises the first failure."""
+        """Of all that were sent after the greeting, in their order. Raises the first failure."""
         asked, self._asked = self._asked, {}
         replies = {reply.id: reply for reply in islice(self._replies(), len(asked))}
         for reply in replies.values():
             if reply.failure:
                 raise reply.failure.error()
-        return [frames.unpack_result(request, replies[id].result) for id, request in asked.items()]
+        return [frames.unpack_result(request, replies[id].result) for id, request in asked.items() if id > 1]
 
     def ask(self, request: op.Request[op.R]) -> op.R:
         self.send(request)

@@ -23,9 +23,10 @@ def partitions(broker: Logd, line: Pipeline, stack: ExitStack, count: int) -> No
 
 def topics(broker: Logd, line: Pipeline, stack: ExitStack, count: int) -> None:
     """Each has a group, and a limit that retention has to apply."""
-    for name in map(str, range(count)):
-        records = [append(name, VALUE * 6)] * 2
-        line.ask_all([op.CreateTopic(name, 1, retention_size=1000), op.CreateGroup(name, topics=[name]), *records])
+    names = list(map(str, range(count)))
+    line.ask_all(op.CreateTopic(name, 1, retention_size=1000) for name in names)
+    line.ask_all(op.CreateGroup(name, topics=[name]) for name in names)
+    line.ask_all(append(name, VALUE * 6) for name in names * 2)
 
 
 def groups(broker: Logd, line: Pipeline, stack: ExitStack, count: int) -> None:
@@ -65,9 +66,11 @@ def connections(broker: Logd, line: Pipeline, stack: ExitStack, count: int) -> N
     """Each has appended, and has a fetch waiting."""
     line.ask_all([op.CreateTopic("t", 1), op.CreateTopic("quiet", 1)])
     fetch = op.Fetch(line.ask(op.Locate("quiet")).cursors, 1)
-    for _ in range(count):
-        each = stack.enter_context(Pipeline(broker.port))
-        each.ask(append("t", VALUE))
+    lines = [stack.enter_context(Pipeline(broker.port)) for _ in range(count)]
+    for each in lines:
+        each.send(append("t", VALUE))
+    for each in lines:
+        each.results()
         each.send(fetch, wait_ms=60_000)
 
 

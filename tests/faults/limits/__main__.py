@@ -18,7 +18,7 @@ def main(minutes):
     for chore, count in sorted(done.items()):
         print(f"{count:>8,} rounds of {chore.replace('_', ' ')}")
     for number, each in enumerate(quarters(samples), 1):
-        print(f"Quarter {number}: {each.memory / 1e6:.1f} MB and {each.descriptors:.0f} descriptors, as medians")
+        print(f"Quarter {number}: {each.memory / 1e6:.1f} MB and {each.descriptors} descriptors")
     print(f"Still growing: {', '.join(grown)}" if (grown := growing(samples)) else "Flat.")
     sys.exit(1 if grown else 0)
 

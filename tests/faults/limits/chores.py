@@ -2,7 +2,8 @@
 
 import json
 import socket
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import cache
 from urllib.request import Request, urlopen
 
 from confluent_kafka import Consumer, Producer
@@ -23,8 +24,20 @@ def prepare(log):
     log.create_group("workers", topic="jobs", work=True, attempts=2, backoff="10ms")
 
 
+@contextmanager
+def sending(log, topic):
+    """A topic remembers each producer for a day, so only the topics that come and go get new ones."""
+    yield (out := _producer(log, topic))
+    out.flush()
+
+
+@cache
+def _producer(log, topic):
+    return log.producer(topic)
+
+
 def stream(broker, log, turn):
-    with log.producer("events") as out:
+    with sending(log, "events") as out:
         for number in range(100):
             out.send(VALUE, key=number, id=f"{turn}-{number}")
     with log.consumer("events", group="readers", follow=False) as records:
@@ -34,7 +47,7 @@ def stream(broker, log, turn):
 def retention_and_compaction(broker, log, turn):
     for _ in range(5):
         log.append("sized", VALUE * 40)
-    with log.producer("balances") as out:
+    with sending(log, "balances") as out:
         for number in range(turn * 100, turn * 100 + 100):
             out.send(None if number % 7 == 0 else VALUE, key=number % KEYS)
 
@@ -44,7 +57,7 @@ def jobs(broker, log, turn):
         if job.value == b"bad":
             raise logd.Retry
 
-    with log.producer("jobs") as out:
+    with sending(log, "jobs") as out:
         for number in range(50):
             out.send(b"bad" if number < 2 else VALUE, key=f"{turn}-{number}", delay=0.05 if number % 5 else None)
     log.work("jobs", group="workers", handler=handle, concurrency=2, follow=False)

@@ -20,7 +20,7 @@ class Sample(NamedTuple):
     descriptors: int
 
 
-TOLERATED = Sample(memory=4_000_000, descriptors=5)  # charts and producers are remembered for longer than the run
+TOLERATED = Sample(memory=4_000_000, descriptors=5)  # the charts fill for an hour
 
 
 def soak(folder, seconds):
@@ -54,8 +54,10 @@ def soak(folder, seconds):
 
 
 def quarters(samples):
+    """The usual memory of each, and its fewest descriptors, since connections are always coming and going."""
     size = len(samples) // 4
-    return [Sample(*map(median, zip(*samples[at * size :][:size], strict=True))) for at in range(4)]
+    parts = [samples[at * size :][:size] for at in range(4)]
+    return [Sample(median(each.memory for each in part), min(each.descriptors for each in part)) for part in parts]
 
 
 def growing(samples):

@@ -161,3 +161,10 @@ def test_connections_leave_descriptors_for_the_data_folder_and_for_http(tmp_path
     others[0].socket.close()
     with logd.connect(broker.url) as next_in_line:
         assert next_in_line.topic("t").records == 1
+
+
+def test_an_idle_connection_keeps_nothing_of_its_last_request(capped, stack):
+    before = capped.memory()
+    for _ in range(500):
+        stack.enter_context(Wire(capped.port)).ask("DescribeLimits", padding=bytes(60_000))
+    assert capped.memory() - before < 10_000_000

@@ -21,8 +21,9 @@ def test_5000_connections_10000_partitions_and_1000_groups_are_held_across_a_cra
         line.ask_all(op.CreateTopic(f"t{number}", PARTITIONS_EACH) for number in range(GROUPS))
     for offset in range(2):
         lines = [stack.enter_context(Pipeline(broker.port)) for _ in range(CONNECTIONS)]
+        append_on_each(lines, offset)
         for number in range(GROUPS):
-            use(lines[number * EACH : (number + 1) * EACH], number, offset)
+            read_and_commit(lines[number * EACH + offset], number, offset)
         assert broker.descriptors() > CONNECTIONS
         broker.kill()
         for line in lines:
@@ -33,13 +34,16 @@ def test_5000_connections_10000_partitions_and_1000_groups_are_held_across_a_cra
     assert [(each.offset, each.end) for each in places] == [(2, 2)] * GROUPS * PARTITIONS_EACH
 
 
-def use(lines, number, offset):
-    """Each connection appends to its share of the partitions. The group's member reads them all, and commits."""
-    topic, group, member = f"t{number}", f"g{number}", lines[offset]
-    for share, line in enumerate(lines):
-        line.send(append(topic, b"%d %d" % (number, offset), range(share, PARTITIONS_EACH, EACH), PARTITIONS_EACH))
+def append_on_each(lines, offset):
+    for at, line in enumerate(lines):
+        number, share = divmod(at, EACH)
+        partitions = range(share, PARTITIONS_EACH, EACH)
+        line.send(append(f"t{number}", b"%d %d" % (number, offset), partitions, PARTITIONS_EACH))
     assert {placed.offset for line in lines for placed in line.results()[0]} == {offset}
-    stored = [False]
+
+
+def read_and_commit(member, number, offset):
+    topic, group, stored = f"t{number}", f"g{number}", [False]
     while not all(stored):  # on a slow machine, its session may end meanwhile
         leases = member.ask(op.Join(group, "member", [topic])).leases
         cursors = [lease.cursor for lease in leases]
