@@ -102,6 +102,8 @@ def remove(shard: Shard, name: str, id: str, reason: str, now: int, died: bool =
         lose_worker(shard, group, id, now if died else None, reason)
         shard.record(Left(name, id))
         if group.generation:
+            if died:
+                phases.turn(shard, group, dismissed=now)
             phases.regroup(shard, group, now)
         rebalance(shard, group)
 
