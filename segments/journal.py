@@ -148,9 +148,9 @@ class Journal:
         """
         name, position = self._turn.other, SECTOR
         while data := self._disk.read(name, position, _SEARCH):
-            if data != (zeros := bytes(len(data))):
-                self._disk.write_apart(name, position, zeros)
-            self._disk.sync(name)  # also if it had zeros, which an earlier broker may have left only in the cache
+            # Also over zeros: after an earlier broker's failed sync they are only in the cache, and marked clean.
+            self._disk.write_apart(name, position, bytes(len(data)))
+            self._disk.sync(name)
             position += len(data)
 
     def _seal(self) -> None:

@@ -67,8 +67,8 @@ class Keeper:
 
     async def purge(self) -> None:
         """Leave nothing of the past in the journal, the snapshots or removed segments. Raises OSError if stuck."""
-        for _ in FILES:
-            async with self._turn:
+        async with self._turn:  # another checkpoint in between would have one file wiped twice, and the other never
+            for _ in FILES:
                 if error := (self._owed and await self._work(False)) or await self._work(True):
                     raise error
                 await trio.to_thread.run_sync(self._store.journal.wipe)
