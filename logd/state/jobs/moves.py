@@ -18,7 +18,7 @@ def seek(
     context: Context, group: Group, work: Work, places: list[Place], offsets: list[int], dry_run: bool
 ) -> list[Move]:
     """Every job before the offsets is finished, and none from them on."""
-    moves, skipped, again, dead = [], BitMap64(), BitMap64(), set_aside(context, group)
+    moves, skipped, again, dead = [], BitMap64(), BitMap64(), _with_letters(context, group, work, places)
     for (topic, partition), offset in zip(places, offsets, strict=True):
         source = id_of(partition.number, 0)
         skipped |= work.unfinished & between(source + partition.start.offset, source + offset)
@@ -53,7 +53,7 @@ def plan_replay(
     ids = context.slowly(("jobs of", *(partition for partition, _ in bounded)), find) - (
         work.unfinished - work.replaying
     )
-    moves, ids = [], ids - set_aside(context, group)
+    moves, ids = [], ids - _with_letters(context, group, work, places)
     for partition, span in bounded:
         source, start = id_of(partition.number, 0), partition.start.offset
         ids.remove_range(source, source + start)
@@ -85,3 +85,17 @@ def cancel_replay(context: Context, group: Group, work: Work) -> None:
     context.shard.record(Reopened(group.name, BitMap64(), cancels=True))
     context.shard.record(Finished(group.name, left))
     queue_of(context, group, afresh=True)
+
+
+def _with_letters(context: Context, group: Group, work: Work, places: list[Place]) -> BitMap64:
+    """If jobs have died while the letters were being read, any that ended in that time may be one of them."""
+    key = "unfinished", work.id
+    if key not in context.readings:
+        context.readings[key] = work.buried, BitMap64(work.unfinished), {each: each.end for _, each in places}
+    (buried, unfinished, ends), letters = context.readings[key], set_aside(context, group)
+    if work.buried == buried:
+        return letters
+    ended = BitMap64(unfinished)
+    for _, each in places:
+        ended.add_range(id_of(each.number, ends.get(each, 0)), id_of(each.number, each.end))
+    return letters | (ended - work.unfinished)

@@ -30,6 +30,7 @@ class Crew:
         self._presence, self._counts = presence, counts
         self._places = {}  # by id
         self._turns = {}  # by worker
+        self._done = {}  # when, by place
         self.jobs = {}
         self.work_id = None
         self.letters_ended = 0
@@ -40,7 +41,8 @@ class Crew:
     def reopen(self, places, began, now, replaying=False):
         self._topic.loosen(now)
         for place in places:
-            sure = not self._topic.may_be_gone(place, now) and self._topic.entry(place).acknowledged < began
+            settled = max(self._topic.entry(place).acknowledged, self._done.get(place, 0)) < began
+            sure = settled and not self._topic.may_be_gone(place, now)
             job = self.jobs.setdefault(place, Job(State.OWED if sure else State.DOUBTFUL, True, replaying))
             if job.state is State.DOUBTFUL or self._topic.entry(place).erasable:
                 self.doubt([place])
@@ -119,6 +121,7 @@ class Crew:
             for place, job in self._known(request.work_id, [id]):
                 if holds(job, id) or (answered and not job.reopened and not self._mortal(place, now)):
                     del self.jobs[place]
+                    self._done[place] = now
                     self._counts["jobs done"] += 1
                 else:
                     self.doubt([place])

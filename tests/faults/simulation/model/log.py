@@ -194,7 +194,9 @@ class Model:
             require(move.to == wanted, Promise.NO_GAP, "A seek to {} went to {}.", request.to, move.to)
             if crew := topic.crews.get(request.group):
                 crew.skip([each for each in crew.jobs if each[0] == move.partition and each[1] < move.to], now)
-                crew.reopen([(move.partition, at) for at in range(move.to, topic.end(move.partition))], now + 1, now)
+                crew.reopen(
+                    [(move.partition, at) for at in range(move.to, topic.end(move.partition))], exchange.began, now
+                )
             else:
                 self.stream(request.group, move.topic).seek(request, move, now)
 
