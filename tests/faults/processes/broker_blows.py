@@ -1,5 +1,6 @@
 """The blows that `OneBroker` gets."""
 
+import re
 import signal
 import socket
 import time
@@ -81,6 +82,7 @@ def stall_connections(trial):
 
 def fill_disk(trial):
     """Appends are refused and the broker still answers, also after a kill."""
+    trial.rest()
     trial.target.disk.fill()
     for then in kill_broker, lambda _: trial.target.disk.free():
         _wait_for_refusal(trial)
@@ -97,7 +99,7 @@ def starve_disk(trial):
     if trial.random.random() < 0.5:
         _kill(trial)
         target.launch()
-        target.until(lambda: "Listening on" in target.broker.log or target.broker.process.poll())
+        target.until(lambda: re.search("Listening on|No space left", target.broker.log))
         trial.counts["starts refused for want of space"] += "No space left" in target.kill(or_refusal="No space left")
     target.disk.free()
     if not target.broker:
@@ -105,7 +107,8 @@ def starve_disk(trial):
 
 
 def crowd_out(trial):
-    """More connections than the broker has descriptors. Those who were connected before must still be served."""
+    """More segments and connections than descriptors. Those who were connected before must still be served."""
+    trial.wait(lambda: trial.target.segment_files <= DESCRIPTORS and "enough segments")
     trial.rest()
     with ExitStack() as strangers:
         for _ in range(2 * DESCRIPTORS):

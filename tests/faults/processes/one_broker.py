@@ -50,6 +50,10 @@ class OneBroker:
     def counts(self):
         return self._logged + self.native.done + self.kafka.done
 
+    @property
+    def segment_files(self):
+        return len(list(self.broker.data.glob(f"{FOLDER}/*")))
+
     def launch(self):
         """Each time on new ports, since another program may have been given the old ones."""
         self.broker = BrokerProcess(self._folder)
@@ -65,7 +69,9 @@ class OneBroker:
 
     def until(self, condition):
         """Quick enough to catch the broker in a phase that lasts milliseconds."""
-        until(lambda: condition() or self.check_alive(), PATIENCE, every=0.001)
+        until(lambda: condition() or self.broker.process.poll() is not None, PATIENCE, every=0.001)
+        if not condition():
+            self.check_alive()
 
     def terminate(self):
         self._aim(None, None, None)
@@ -102,7 +108,7 @@ class OneBroker:
 
     def close(self):
         if self.broker:
-            self._logged["segment files at the end"] += len(list(self.broker.data.glob(f"{FOLDER}/*")))
+            self._logged["segment files at the end"] += self.segment_files
             self.kill()
         shutil.copytree(self.disk.root / "data", self._folder / "data", ignore=shutil.ignore_patterns("socket"))
 

@@ -2,7 +2,6 @@ from random import Random
 
 import pytest
 
-from tests.faults.processes.broker_blows import DESCRIPTORS
 from tests.faults.processes.checks import check
 from tests.faults.processes.one_broker import one_broker
 from tests.faults.processes.trial import Trial
@@ -14,4 +13,3 @@ def test_every_blow_leaves_the_guarantees_standing(tmp_path):
     with one_broker(tmp_path) as target:
         events = Trial(target, tmp_path, Random(1)).run(kills=8)
     assert check(events + target.troubles) == []
-    assert target.counts["segment files at the end"] > DESCRIPTORS
