@@ -142,6 +142,13 @@ def test_kafka_python_is_made_to_forget_its_positions_after_a_replay_in_a_rebala
     assert (member.sync(), member.has_partition, member.heartbeat()) == (0, True, 0)
 
 
+def test_kafka_python_is_made_to_forget_its_positions_after_its_session_and_its_connection_end(virtual, member):
+    member.close()
+    virtual.run_for(11)
+    as_kafka_python(member)
+    assert (member.join_alone(), member.has_partition) == (0, False)
+
+
 def test_kafka_python_needs_only_one_rebalance_after_any_other_replay(client, member):
     as_kafka_python(member)
     client.replay("g", 0)
