@@ -2,13 +2,15 @@
 
 import random
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
-from confluent_kafka import Consumer, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 
 from tests.faults.processes.clients import kafka_settings
 from tests.faults.processes.history import Acked
 from tests.faults.processes.workload import KAFKA, PARTITIONS, RECORDS, Member, Writer, name_of, value_of
+
+_GAVE_UP = KafkaError._TRANSPORT, KafkaError._TIMED_OUT, KafkaError._TIMED_OUT_QUEUE, KafkaError._WAIT_COORD
 
 
 def produce(address):
@@ -27,13 +29,21 @@ def produce(address):
 
 
 def consume(address):
-    member = Member("confluent", KAFKA)
     own = {"auto.offset.reset": "error", "fetch.error.backoff.ms": 20}
-    consumer = Consumer({"bootstrap.servers": address, **kafka_settings.CONSUMER, **own})
+    while True:
+        member = Member("confluent", KAFKA)
+        with closing(Consumer({"bootstrap.servers": address, **kafka_settings.CONSUMER, **own})) as consumer:
+            _follow(consumer, member)
+
+
+def _follow(consumer, member):
+    """Until librdkafka gives up loading the group's offsets, as it does after a few cuts in a row."""
     consumer.subscribe([RECORDS], on_assign=lambda *_: None)  # so that partitions never move during a commit
     while True:
         got, left = consumer.poll(1), 200
         while got is not None:
+            if got.error() and got.error().code() in _GAVE_UP:
+                return
             if got.error():
                 raise KafkaException(got.error())
             member.processed(got.partition(), got.offset(), got.value())
