@@ -178,6 +178,8 @@ def _check_one(batch: bytes, limit: int) -> Checked:
     for index in range(count):
         end = fields.number()
         end += fields.at
+        if fields.data[fields.at] & 0x80:  # its attributes, which kafka-python reads as a varint
+            raise IndexError
         fields.at += 1
         timestamp = base_time + fields.number()
         if not (MIN_TIME <= base_time <= MAX_TIME and MIN_TIME <= timestamp <= MAX_TIME):

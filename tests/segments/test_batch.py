@@ -187,6 +187,7 @@ MALFORMED = {
     "a header with no name": with_body(b"\x10\0\0\0\1\1\2\1\1"),
     "an endless number": with_body(b"\xff" * 1000),
     "a length padded past five bytes": with_body(b"\x8c\x80\x80\x80\x80\0" + b"\0\0\0\1\1\0"),
+    "a record's attributes that run on": with_body(b"\x0c\xc0\0\0\1\1\0"),
     "lz4 with linked blocks": with_body(LINKED, LZ4),
     "a snappy block cut short": with_body(
         b"\x82SNAPPY" + bytes(9) + b"\0\0\1\0" + compress(SNAPPY, ONE[HEADER:]), SNAPPY

@@ -65,7 +65,8 @@ def search(target, guard, folder, plan):
     (folder / "seeds").write_text(",".join(map(str, files)))  # in a folder, their order would be the file system's
     options = {"seed": plan.seed, "seed_inputs": f"@{folder}/seeds", "max_len": _LONGEST, "timeout": 0}
     options |= {"rss_limit_mb": 0, "artifact_prefix": f"{folder}/"}
-    options |= {"runs": len(seeds) + runs} if plan.runs else {"max_total_time": plan.seconds}
+    # libFuzzer files the values that it sees compared by their addresses, which may differ from run to run.
+    options |= {"runs": len(seeds) + runs, "use_cmp": 0} if plan.runs else {"max_total_time": plan.seconds}
     arguments = ["fuzz", *(f"-{name}={value}" for name, value in options.items())]
     mutator = Mutator(seeds, guard.fits, lambda data, longest: atheris.Mutate(data, longest))  # Fuzz replaces Mutate
     atheris.Setup(arguments, guard.run, custom_mutator=mutator)
