@@ -24,14 +24,13 @@ def rebalance(shard: Shard, group: Group) -> None:
         return
     moves, load = [], Counter[str]()
     for topic, partitions in sorted(group.progress.items()):
-        readers = [id for id, member in group.members.items() if topic in member.topics]
-        heirs = _share([each.heir for each in partitions], readers, load)
+        readers = {id: None for id, member in group.members.items() if topic in member.topics}
+        heirs = _share([each.heir for each in partitions], list(readers), load)
         for number, (progress, heir) in enumerate(zip(partitions, heirs, strict=True)):
-            after = replace(progress, heir=heir)
-            if progress.owner not in readers and progress.owner != heir:
-                after = handed_over(shard, after)
-            if after != progress:
-                moves.append((topic, number, after))
+            if progress.owner != heir and progress.owner not in readers:
+                moves.append((topic, number, handed_over(shard, replace(progress, heir=heir))))
+            elif progress.heir != heir:
+                moves.append((topic, number, replace(progress, heir=heir)))
     if moves:
         shard.record(Moved(group.name, moves))
 

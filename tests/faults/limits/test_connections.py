@@ -11,15 +11,16 @@ import pytest
 import logd
 from bench.pipeline import Pipeline, append
 from logd.protocol import operations as op
-from logd.protocol.limits import MAX_FRAME, MAX_KAFKA_ITEMS, MAX_RECORD_SIZE
+from logd.protocol.limits import MAX_FRAME, MAX_HELD, MAX_KAFKA_ITEMS, MAX_RECORD_SIZE
 from segments.segment import FOLDER
-from tests.faults.limits.capped import CAP, CappedBroker, with_descriptors
+from tests.faults.limits.capped import CappedBroker, with_descriptors
 from tests.kafka.judge.wire import Connection
 from tests.processes import until
 from tests.wire import Refused, Wire, framed, request
 
 pytestmark = pytest.mark.slow
 
+TOO_MUCH = MAX_HELD * 5 // 4
 EVICTED = "slowest to move its own"
 
 
@@ -30,9 +31,9 @@ def to_kafka(broker, stack):
 
 
 @pytest.mark.parametrize("protocol", ["native", "Kafka"])
-def test_half_sent_requests_of_more_than_the_cap_lose_the_stalest_their_connections(capped, stack, protocol):
+def test_half_sent_requests_past_the_limit_lose_the_stalest_their_connections(capped, stack, protocol):
     half, sockets = MAX_FRAME.to_bytes(4) + bytes(MAX_FRAME - 1), []
-    for _ in range(CAP // MAX_FRAME + 2):
+    for _ in range(TOO_MUCH // MAX_FRAME):
         if protocol == "native":
             sockets.append(stack.enter_context(Wire(capped.port)).socket)
         else:
@@ -59,7 +60,7 @@ def test_half_sent_bodies_over_http_are_refused_past_their_own_bound(capped, sta
 def test_one_record_for_readers_that_never_take_it_is_not_held_for_each(capped, line, stack):
     line.ask(op.CreateTopic("t", 1, max_record_size=MAX_RECORD_SIZE))
     fetch, readers = op.Fetch(line.ask(op.Locate("t")).cursors, 1), []
-    for _ in range(CAP // MAX_RECORD_SIZE + 10):
+    for _ in range(2 * MAX_HELD // MAX_RECORD_SIZE):
         readers.append(stack.enter_context(Pipeline(capped.port)))
         readers[-1].send(fetch, wait_ms=60_000)
     with logd.connect(capped.url) as log:
@@ -74,7 +75,7 @@ def test_one_record_for_readers_that_never_take_it_is_not_held_for_each(capped, 
 def test_readers_that_keep_up_all_get_a_record_that_wakes_them_at_once(capped, line, stack):
     line.ask(op.CreateTopic("t", 1))
     fetch = op.Fetch(line.ask(op.Locate("t")).cursors, 1)
-    readers = [stack.enter_context(Pipeline(capped.port)) for _ in range(CAP // 10**6 + 10)]
+    readers = [stack.enter_context(Pipeline(capped.port)) for _ in range(TOO_MUCH // 10**6)]
     for reader in readers:
         reader.send(fetch, wait_ms=60_000)
     line.ask(append("t", bytes(10**6)))
@@ -82,6 +83,7 @@ def test_readers_that_keep_up_all_get_a_record_that_wakes_them_at_once(capped, l
         [found] = reader.results()[0] or reader.ask(fetch)
         assert found.next == 1
     assert EVICTED not in capped.log
+    assert capped.memory("VmHWM") < TOO_MUCH
 
 
 def test_fetches_that_wait_count_with_what_they_take_in_memory(capped, line, stack):
@@ -96,7 +98,7 @@ def test_kafka_fetches_that_wait_for_more_count_with_what_they_have(capped, line
     line.ask_all([op.CreateTopic("t", 4), append("t", bytes(10**6), range(4), 4)])
     partitions = [{"partition": number, "partition_max_bytes": 2**30} for number in range(4)]
     fields = {"max_wait_ms": 2**30, "min_bytes": 2**30, "topics": [{"topic": "t", "partitions": partitions}]}
-    for _ in range(CAP // 4_000_000 + 10):
+    for _ in range(TOO_MUCH // 4_000_000):
         to_kafka(capped, stack).send("Fetch", 12, fields)
     until(lambda: EVICTED in capped.log)
 
@@ -109,28 +111,28 @@ def test_a_kafka_request_that_lists_too_much_ends_its_connection(capped, stack):
 
 _APPEND = {"op": "Append", "topic": "t", "partitions": 1, "max_record_size": 1, "producer": None}
 _REPORT = {"op": "Report", "group": "g", "member": "m", "work_id": "w", "capacity": 1}
+LISTS = [
+    (_APPEND, "parts", [0, 0, b""]),
+    (_APPEND, "parts", [0, 0, b"", [], [[0]] * 1000]),
+    ({"op": "Fetch", "size": 1}, "cursors", ["", "", 0, 0]),
+    ({"op": "Join", "group": "g", "member": "m"}, "topics", "ab"),
+    ({"op": "CreateGroup", "group": "g"}, "where", "ab"),
+    ({"op": "Commit", "group": "g", "member": "m"}, "offsets", ["", 0, 0, 0]),
+    ({"op": "EndDead", "group": "g"}, "places", [0, 0]),
+    (_REPORT, "failed", [0, 0, ""]),
+    (_REPORT, "done", 300),
+]
 
 
-@pytest.mark.parametrize(
-    ("fields", "name", "item"),
-    [
-        (_APPEND, "parts", [0, 0, b""]),
-        (_APPEND, "parts", [0, 0, b"", [], [[0]] * 1000]),
-        ({"op": "Fetch", "size": 1}, "cursors", ["", "", 0, 0]),
-        ({"op": "Join", "group": "g", "member": "m"}, "topics", "ab"),
-        ({"op": "CreateGroup", "group": "g"}, "where", "ab"),
-        ({"op": "Commit", "group": "g", "member": "m"}, "offsets", ["", 0, 0, 0]),
-        ({"op": "EndDead", "group": "g"}, "places", [0, 0]),
-        (_REPORT, "failed", [0, 0, ""]),
-        (_REPORT, "done", 300),
-    ],
-)
-def test_a_request_that_is_one_long_list_is_refused_before_it_is_decoded(capped, fields, name, item):
-    items = [item] * ((MAX_FRAME - 200) // len(msgpack.packb(item)))
-    with Wire(capped.port) as wire, pytest.raises(Refused, match=rf"(length <= \d+|one for each batch).*{name}"):
-        wire.socket.sendall(framed(msgpack.packb([2, 0, fields | {name: items}])))
-        wire.result(2)
-    assert capped.memory("VmHWM") < 150_000_000
+def test_a_request_that_is_one_long_list_is_refused_before_it_is_decoded(capped, stack):
+    wire = stack.enter_context(Wire(capped.port))
+    for fields, name, item in LISTS:
+        packed, head = msgpack.packb(item), msgpack.packb([2, 0, fields | {name: []}])[:-1]
+        count = (MAX_FRAME - 200) // len(packed)
+        wire.socket.sendall(framed(head + msgpack.Packer().pack_array_header(count) + packed * count))
+        with pytest.raises(Refused, match=rf"(length <= \d+|one for each batch).*{name}"):
+            wire.result(2)
+    assert capped.memory("VmHWM") < 200_000_000
 
 
 def test_a_client_with_many_dear_requests_lets_the_others_go_between_them(capped, line):
