@@ -108,6 +108,8 @@ class Store:
         """Capture the writes and removals that are owed."""
         writes = [(file, file.size) for segment in self._unwritten for file in (segment.file, segment.index_file)]
         self._unsynced.update((segment.file, None) for segment in self._unwritten)
+        for file in self._trash:
+            self._unsynced.pop(file, None)
         work = Upkeep(self.disk, self._trash, writes)
         self._unwritten, self._trash, self.buffered = {}, [], 0
         return work
