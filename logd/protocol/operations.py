@@ -458,6 +458,7 @@ class Report(Request[None]):
     failed: Some[Failed] = []
     returned: Some[Count] = []  # not started
     seconds: Some[Annotated[float, Meta(ge=0, le=1e9)]] = []  # how long a few of them took
+    number: Count = 0  # rises with each, so that a late copy hands back no job that the worker has got again
 
 
 class DeadChoice(Request[R]):

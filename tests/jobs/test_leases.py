@@ -32,3 +32,13 @@ def test_a_late_request_from_an_earlier_turn_gets_no_job(virtual, client):
     hand.turn -= 1
     assert hand.ask_again() == {}
     assert hand.take() == [0]
+
+
+def test_a_late_copy_of_a_report_returns_no_job_that_the_worker_has_got_again(virtual, client):
+    fill(client, TOPIC, [0])
+    first, second = Hand(virtual), Hand(virtual)
+    first.take()
+    first.report(returned=[first.jobs[0][0]], number=1)
+    assert first.take() == [0]
+    first.report(returned=[first.jobs[0][0]], number=1)
+    assert second.take() == []

@@ -72,6 +72,7 @@ class Shift:
         self._started = 0  # since the last watch
         self._reports: Final[list[op.Report]] = []  # that are unanswered
         self._reported_lately = False
+        self._number = 0  # of the latest report
         self._turn = 0
         self._counted_at = session.clock()  # when the broker was last told of every job that is here
         self._work_id = ""
@@ -183,7 +184,8 @@ class Shift:
                 max(quick, self._ahead // 2), 2 * self._ahead + 1, _AHEAD_JOBS, _AHEAD_BYTES // self._size
             )
         if (ended or self._returned) and not self.session.closed:
-            outcomes = self._done, self._failed, self._returned, self._seconds
+            self._number += 1
+            outcomes = self._done, self._failed, self._returned, self._seconds, self._number
             request = op.Report(self._group, self._member, self._work_id, self._capacity(), *outcomes)
             self._done, self._failed, self._returned, self._seconds, self._busy = [], [], [], [], 0.0
             self._reports.append(request)
@@ -192,10 +194,9 @@ class Shift:
 
     def _reported(self, request: op.Report, call: Call[None]) -> None:
         self._reports.remove(request)
-        if call.error:
+        if call.error:  # jobs are not returned twice, since they may be here again. A later `holding` leaves them out
             self._done += request.done
             self._failed += request.failed
-            self._returned += request.returned
             self._outlasts(call.error)
 
     def _ask(self, request: op.Request[Any], then: Callable[..., None], wait: float) -> None:

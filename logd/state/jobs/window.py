@@ -32,6 +32,7 @@ class Worker:
         self.held = 0
         self.capacity = 0
         self.idle_since: int | None = None  # while it could run more than it holds
+        self.reported = 0  # the highest number of its reports
         self.asked = -1  # the turn of its latest request
         self.turn = -1  # of the latest request that was given jobs
         self.given: list[Handed] = []  # until a later request shows that they arrived

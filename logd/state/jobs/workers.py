@@ -77,11 +77,12 @@ def report(context: Context, request: op.Report) -> None:
         return
     queue = queue_of(context, group)
     worker = queue.workers.get(request.member) or Worker()
-    worker.capacity = min(request.capacity, MAX_CAPACITY)
     queue.finish(request.done)
     for failure in request.failed:
         queue.fail(context, worker, failure)
-    queue.release(worker, request.returned)
+    if not 0 < request.number <= worker.reported:
+        worker.reported, worker.capacity = request.number, min(request.capacity, MAX_CAPACITY)
+        queue.release(worker, request.returned)
     if request.failed or request.returned:
         _note_if_hosted(queue, request.member, [])
     queue.ended += len(request.done)
