@@ -78,7 +78,7 @@ class Socket(_Waitable):
         for piece in filter(None, (bytes(data[:cut]), bytes(data[cut:]))):
             self.peer.deliver(piece, self._random.expovariate(1 / self._latency))
         if self.peer.tap:
-            self.peer.tap.sent()
+            self.peer.tap.sent(bytes(data))
         return len(data)
 
     def close(self):

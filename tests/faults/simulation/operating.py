@@ -9,6 +9,8 @@ from segments.record import to_datetime
 from tests.faults.simulation.model.promises import Promise, require
 from tests.faults.simulation.programs import CREWS, FIRST_TIME, KEYS, STREAMS, TOPICS
 
+IDLE = "archive"  # a stream group that never has members
+
 
 class Operator:
     def __init__(self, world, programs, groups):
@@ -19,7 +21,8 @@ class Operator:
             self._set: 1,
             self._seek: 2,
             self._replay: 3,
-            self._cancel: 0.5,
+            self._replay_for_nobody: 1,
+            self._cancel: 1,
             self._end_letters: 1.5,
             self._erase: 1.5,
             self._delete_topic: 0.3,
@@ -34,6 +37,14 @@ class Operator:
             await trio.sleep(self._random.expovariate(1 / 0.25))
             with suppress(logd.Error):
                 await self._random.choices(self._actions, self._weights)[0](log)
+
+    async def watch(self, log, name):
+        """What a stale report has changed shows only until the next one."""
+        seen = 0
+        while True:
+            await trio.sleep(0.1)
+            if seen != (seen := self._world.counts["reports on another's job"]):
+                await log.groups()
 
     async def set_up(self, log, name):
         for topic in TOPICS:
@@ -56,7 +67,9 @@ class Operator:
     async def _create_group(self, log, group):
         choice = self._random.choice
         limits = {"max_backlog": choice([None, None, 8]), "when_full": choice(["reject", "wait"])}
-        if group in STREAMS:
+        if group == IDLE:
+            await log.create_group(group, topic=TOPICS)
+        elif group in STREAMS:
             await log.create_group(group, topic=STREAMS[group], **limits)
         else:
             settings = {"attempts": choice([2, 4, 8]), "backoff": choice([0.01, 0.3]), "timeout": choice([1, 60])}
@@ -91,6 +104,12 @@ class Operator:
     async def _replay(self, log):
         first, last = sorted([self._time(), self._time()])
         await log.replay(self._random.choice(self._groups), *self._random.choice([["start"], [first], [first, last]]))
+
+    async def _replay_for_nobody(self, log):
+        """Such a replay lasts, and so meets retention."""
+        await self._create_group(log, IDLE)
+        await log.seek(IDLE, "end")
+        await log.replay(IDLE, "start")
 
     async def _cancel(self, log):
         for info in await log.groups():

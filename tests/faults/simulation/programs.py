@@ -6,6 +6,7 @@ from itertools import count
 import trio
 
 import logd
+from logd.client.run import Run
 from segments.record import to_datetime
 
 TOPICS = ["orders", "mail"]
@@ -15,12 +16,28 @@ KEYS = [b"ana", b"ben", b"cleo", b"dev", b"eva", b"finn"]
 FIRST_TIME = 1_700_000_000_000
 
 
+class _OneByOne:
+    """As a loop over the consumer itself, which would look at the real clock. Each record comes in a list."""
+
+    def __init__(self, consumer):
+        self._next_run, self._run = consumer._runs(whole=False), Run([])
+
+    def __aiter__(self):
+        return self
+
+    async def __anext__(self):
+        while (record := self._run.take()) is None:
+            self._run = await self._next_run()
+        return [record]
+
+
 class Programs:
     def __init__(self, world):
         self._world, self._random = world, world.random
         self._names, self._times = count(), count(FIRST_TIME)
         self._failing = self._random.choice([0.05, 0.3])
         self._pace = self._random.choice([0.08, 0.25])
+        self._begun = set()
         self.latest = FIRST_TIME
 
     async def keep_running(self, role, program, *arguments):
@@ -66,7 +83,7 @@ class Programs:
             except logd.Unavailable:
                 continue
             except logd.Error:
-                appends.refused(time)
+                appends.refused(self._world.model.topics.get(topic), time, self._world.elapsed())
             else:
                 appends.confirmed(time, (stored.partition, stored.offset))
             return
@@ -85,26 +102,28 @@ class Programs:
                 await trio.sleep(self._random.expovariate(0.4 / self._pace))
 
     async def consume(self, log, name, group):
-        world = self._world
+        world, whole = self._world, self._random.random() < 0.5
         try:
             async with log.consumer(STREAMS[group], group=group) as consumer:
-                async for records in consumer.batches():
+                async for records in consumer.batches() if whole else _OneByOne(consumer):
                     if not world.calm:
-                        await trio.sleep(self._random.choice([0, 0, 0.02, 0.4, 0.4, 1]))
+                        await trio.sleep(self._random.choice([0, 0, 0.02, 0.4, 0.4, 1] if whole else [0, 0, 0.12]))
                     world.model.processed[name].update((each.timestamp, world.elapsed()) for each in records)
         except logd.RecordsGone:
             await log.seek(group, "available")
 
     async def work(self, log, name, group):
-        await log.work(CREWS[group], group=group, handler=self._handle, concurrency=self._random.choice([1, 4, 8]))
+        await log.work(CREWS[group], group=group, handler=self._handle, concurrency=self._random.choice([1, 6, 12]))
 
     async def _handle(self, job):
-        """Some jobs are slow for every worker, so that one which has lost its lease reports while the next runs it."""
+        """Some jobs take longer each time, so that a worker which has lost one reports while the next runs it."""
         if not self._world.calm:
-            slow = job.timestamp % 3 == 0
-            await trio.sleep(self._random.choice([0.4, 0.4, 1.2] if slow else [0, 0, 0.03]))
-            if self._random.random() < (0.6 if slow else self._failing):
-                raise self._random.choice([logd.Retry(), logd.Retry(), logd.Retry(after=0), logd.Reject()])
+            slow, again = job.timestamp % 2, job.timestamp in self._begun
+            self._begun.add(job.timestamp)
+            await trio.sleep(self._random.choice(([0.7, 1.2] if again else [0.1, 0.3]) if slow else [0, 0, 0.03]))
+            if self._random.random() < (0.6 if slow and not again else self._failing):
+                reason = f"Failure {next(self._names)}."
+                raise self._random.choice([logd.Retry(reason), logd.Retry(reason, after=0), logd.Reject(reason)])
 
     def _id(self):
         return f"#{self._random.randrange(60)}" if self._random.random() < 0.25 else None

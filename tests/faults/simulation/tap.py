@@ -2,6 +2,7 @@
 
 from logd.protocol.backups import Capture
 from logd.protocol.frames import FrameReader, unpack_reply, unpack_request, unpack_result
+from tests.faults.simulation.model import replies
 from tests.faults.simulation.model.promises import Exchange, Promise, require
 
 
@@ -17,9 +18,9 @@ class Tap:
     def busy(self):
         return len(self._open) > len(self._polls)
 
-    def sent(self):
+    def sent(self, data):
         if not self._ended:
-            self._world.weather.on_send(self._socket)
+            self._world.weather.on_send(self._socket, data)
 
     def read(self, data):
         self._requests.feed(data)
@@ -27,7 +28,7 @@ class Tap:
             frame = unpack_request(body)
             if frame.id > 1:
                 self._open[frame.id] = Exchange(self._client, frame.request, self._world.elapsed())
-                self._world.model.asked(self._open[frame.id])
+                replies.asked(self._world.model, self._open[frame.id])
                 if frame.wait_ms:
                     self._polls.add(frame.id)
                 self._world.weather.on_request(self._socket, frame)
@@ -54,6 +55,6 @@ class Tap:
         world.note(self._client, exchange.request, "->", error or exchange.result, digest=body)
         world.counts[f"refused: {type(error).__name__}" if error else f"answered: {name}"] += 1
         require("A fault in" not in str(error), Promise.SOUND, "{} failed: {}", name, error)
-        world.model.answered(exchange)
+        replies.answered(world.model, exchange)
         if isinstance(exchange.request, Capture) and not error:
             world.backups.captured(exchange.result.mark.time)

@@ -14,7 +14,7 @@ class Weather:
         self._storming = False
         self._lost_replies = self._random.choice([0, 0.01, 0.08])
         self._strays, self._ambushes = self._random.choice([0, 0.01, 0.04]), self._random.choice([0, 0.005, 0.02])
-        self._desertions = self._random.choice([0, 0.15])
+        self._desertions = self._random.choice([0, 0.15, 0.3])
         faults = [self._cut_power, self._end_at_step, self._fail, self._stop, self._fill, self._jump, self._cut]
         self._faults = [*faults, self._stall]
         self._weights = [self._random.choice([0, 1, 3]) * each for each in (1, 2, 1, 0.7, 0.5, 1, 2, 0.5)]
@@ -55,9 +55,10 @@ class Weather:
             host = self._world.host
             host.after_steps(random.randrange(3), lambda _: host.end(power_cut=random.random() < 0.8))
 
-    def on_send(self, sock):
+    def on_send(self, sock, data):
         """A request may be held up, and arrive after its client has repeated it on another connection."""
-        if self._storming and self._random.random() < self._strays:
+        chance = 0.6 if b"returned" in data else 0.25 if b"failed" in data else self._strays
+        if self._storming and self._random.random() < chance:
             self._world.happened("requests left to stray")
             sock.stall(self._random.choice([0.05, 0.5, 2]))
             sock.peer.sever()

@@ -98,18 +98,19 @@ class World:
                 for group, program in zip(groups, (programs.consume, programs.work), strict=True):
                     for _ in range(random.choice([1, 2, 2, 3, 3])):
                         nursery.start_soon(programs.keep_running, group, program, group)
-                with trio.move_on_after(random.choice([3, 5, 12])):
+                with trio.move_on_after(random.choice([3, 5, 10])):
                     async with trio.open_nursery() as storm:
                         storm.start_soon(self.weather.run)
                         storm.start_soon(programs.keep_running, "appender", programs.append)
                         storm.start_soon(programs.keep_running, "producer", programs.produce)
                         storm.start_soon(programs.keep_running, "operator", operator.run)
+                        storm.start_soon(programs.keep_running, "watcher", operator.watch)
                         try:
                             await trio.sleep_forever()
                         finally:
                             self.calm = True
                             self.weather.clear()
-                await self._finish(operator)
+                await self._finish(operator, groups)
                 nursery.cancel_scope.cancel()
 
     async def _as(self, name, program):
@@ -117,12 +118,12 @@ class World:
             async with logd.connect_async(name=name) as log:
                 await program(log, name)
 
-    async def _finish(self, operator):
+    async def _finish(self, operator, groups):
         self.jump(self._leaps - self._skew + 1)  # so that nothing is due in the far future
         deadline = trio.current_time() + _PATIENCE
         while True:
             await self._as("inspector", operator.inspect)
-            if not (left := self.model.unfinished()):
+            if not (left := [what for group in groups for what in self.model.unfinished(group)]):
                 break
             require(trio.current_time() < deadline, Promise.PROGRESS, "Still waiting: {}.", ", ".join(left[:5]))
             await trio.sleep(0.5)

@@ -9,7 +9,6 @@ class Appends:
         self._counts = counts
         self._erasures = erasures
         self._told = {}  # by time: the places that the broker has named
-        self._stored = set()
         self._refused = set()
         self._follows = {}  # by time, for the records of producers: the one that was sent before
         self._last = {}  # the latest time in each partition from each of those
@@ -43,12 +42,11 @@ class Appends:
                 first = topic.entry(topic.ids[entry.id])
                 forgotten = first.erasable or now - first.arrived > 7 * DAY
                 require(forgotten, Promise.ONCE, "The id {} was stored twice in {}.", entry.id, topic.name)
-            source = topic.name, partition, exchange.client
+            source = topic, partition, exchange.client
             ordered = entry.time > self._last.get(source, 0) or entry.time not in self._follows
             require(ordered, Promise.ORDER, "The record of time {} was overtaken in {}.", entry.time, topic.name)
             self._last[source] = entry.time
         require(entry.time not in self._refused, Promise.WHOLE, "The refused record {} was stored.", entry.time)
-        self._stored.add(entry.time)
         entry.erasable = self._erasures.cover(topic.name, entry.key)
         topic.add(partition, entry, now)
         self._counts["records stored"] += 1
@@ -59,8 +57,10 @@ class Appends:
         detail = "A client says that record {} is stored, at {}. The broker said {}."
         require(place in told if place else told, Promise.DURABLE, detail, time, place, told)
 
-    def refused(self, time):
-        require(time not in self._stored, Promise.WHOLE, "A client says that the stored record {} is not.", time)
+    def refused(self, topic, time, now):
+        """After a day the broker no longer knows a retry from a first try."""
+        stored = topic and time in topic.places and now - topic.entry(topic.places[time]).arrived <= DAY
+        require(not stored, Promise.WHOLE, "A client says that the stored record {} is not.", time)
         self._refused.add(time)
 
     def _check_known(self, topic, entry, place):

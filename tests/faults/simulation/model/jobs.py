@@ -23,15 +23,21 @@ class Job:
     leased: float | None = None
     listed: float = 0  # when it was first seen dead
 
+    def give_up(self, client):
+        if self.client == client:
+            self.client, self.leased = "", None
+
 
 class Crew:
     def __init__(self, name, topic, attempts, presence, counts):
         self._name, self._topic, self._attempts = name, topic, attempts
         self._presence, self._counts = presence, counts
         self._places = {}  # by id
-        self._turns = {}  # by worker
+        self._turns = {}  # the latest that gave each worker jobs
+        self._asked = {}  # the latest that each has asked for
         self._done = {}  # when, by place
         self.jobs = {}
+        self.heeded = {}  # by error: whether it ever came from a worker that may have had the job
         self.work_id = None
         self.letters_ended = 0
 
@@ -83,10 +89,11 @@ class Crew:
                 job.client, job.leased = (job.client, exchange.began) if ours and not job.reopened else ("", None)
         self.work_id = exchange.result or self.work_id
 
-    def counted(self, client, holding):
-        for job in self.jobs.values():
-            if job.client == client and job.id not in holding:
-                job.client, job.leased = "", None
+    def asked(self, client, request):
+        self._asked[client] = max(request.turn, self._asked.get(client, 0))
+        for job in () if request.holding is None else self.jobs.values():
+            if job.id not in request.holding:
+                job.give_up(client)
 
     def taken(self, exchange):
         if not exchange.result.jobs or self._turns.get(exchange.client) == exchange.request.turn:
@@ -107,6 +114,8 @@ class Crew:
             job.failures = attempt - 1
             job.client, job.id, job.attempt, job.leased = exchange.client, id, attempt, exchange.began
             job.blows += 1
+            if exchange.request.turn < self._asked.get(exchange.client, 0):  # nobody is waiting for this reply
+                job.give_up(exchange.client)
             self._places[id] = place
             self._counts["jobs retried"] += attempt > 1
             self._counts["delayed jobs run"] += entry.terms.delay > 0
@@ -127,13 +136,17 @@ class Crew:
                     self.doubt([place])
         for failure in request.failed:
             for _, job in self._known(request.work_id, [failure.id]):
+                if self._held(job, now) and job.client != exchange.client and job.id == failure.id:
+                    self._counts["reports on another's job"] += 1
+                    self.heeded.setdefault(failure.error, False)
+                    continue
+                self.heeded[failure.error] = True
                 job.blows += math.inf if failure.final else 1
-                self._counts["reports on another's job"] += self._held(job, now) and job.client != exchange.client
-                if holds(job, failure.id) and failure.attempt == job.attempt:
-                    job.failures = failure.attempt
-        for _, job in self._known(request.work_id, [*request.returned, *(each.id for each in request.failed)]):
-            if job.client == exchange.client:
-                job.client, job.leased = "", None
+                if failure.attempt == job.attempt:  # or else it is a late copy
+                    job.failures = failure.attempt if holds(job, failure.id) else job.failures
+                    job.give_up(exchange.client)
+        for _, job in self._known(request.work_id, request.returned):
+            job.give_up(exchange.client)
 
     def listed(self, letters, began, now):
         if began <= self.letters_ended:
