@@ -12,10 +12,10 @@ from segments.disk import is_exhausted
 from segments.journal import FILES
 from segments.upkeep import Upkeep
 
-WRITE_OUT_AT = 4 * 1024 * 1024
 MAX_BUFFERED = 32 * 1024 * 1024
 IDLE_SECONDS = 0.5
 _LOOK_SECONDS = 1.0
+_SMALLEST_WRITE_OUT = 64 * 1024
 
 
 class Keeper:
@@ -29,6 +29,8 @@ class Keeper:
         self._due = trio.Event()
         self._turn = trio.Lock()
         self._vouched = 0  # the frames that `acknowledged` is known to count durably
+        self._stride = self._store.journal_size // 32  # an eighth of the reserve
+        self._measured_at = 0  # the journal's length then
         guard.uphold(shard)
         self._measure()
 
@@ -39,7 +41,12 @@ class Keeper:
         return (store.buffered > MAX_BUFFERED or store.journal.used > 2 * store.journal_size) and not self._stuck
 
     def prompt(self) -> None:
-        if self._store.buffered >= WRITE_OUT_AT or (self._store.checkpoint_due(self._full) and not self._stuck):
+        """Another program can fill the disk at any moment, so what is taken in unawares must fit the reserve."""
+        store = self._store
+        if abs(store.journal.used - self._measured_at) >= self._stride:
+            self._measure()
+        enough = store.buffered >= max(2 * self._stride, _SMALLEST_WRITE_OUT)
+        if enough or (store.checkpoint_due(self._full) and not self._stuck):
             self._due.set()
 
     async def run(self) -> None:
@@ -115,6 +122,7 @@ class Keeper:
                 await trio.to_thread.run_sync(self._store.journal.renew)
 
     def _measure(self) -> None:
+        self._measured_at = self._store.journal.used
         self._shard.room = 0 if self._stuck else self._store.room()
         if self._full != (self._shard.room <= 0):
             self._full = not self._full

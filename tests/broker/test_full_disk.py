@@ -75,6 +75,19 @@ def test_appends_are_refused_before_the_disk_fills_and_all_that_were_taken_are_k
     assert len(list(client.read("bulk"))) == taken > 30
 
 
+@pytest.mark.parametrize(("before", "size"), [(0, 1), (18, 50_000)])
+def test_a_disk_that_fills_between_two_looks_refuses_appends_before_the_reserve_is_gone(virtual, before, size):
+    with logd.connect(virtual.url, timeout=10) as client:
+        for _ in range(before):
+            client.append("bulk", bytes(size))
+        virtual.disk.fill_up()
+        with pytest.raises(logd.Overloaded):
+            for _ in range(100):
+                client.append("bulk", bytes(size))
+        virtual.run_for(1)
+        client.delete_topic("bulk")
+
+
 def test_a_full_disk_refuses_appends_and_resumes_by_itself(virtual, client, full):
     with pytest.raises(logd.Overloaded):
         client.append("movements", "refused")
