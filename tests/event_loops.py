@@ -1,4 +1,4 @@
-"""One async test, run under both trio and asyncio."""
+"""One async test, run under trio, asyncio and uvloop."""
 
 import asyncio
 from contextlib import asynccontextmanager, suppress
@@ -6,6 +6,7 @@ from functools import wraps
 
 import pytest
 import trio
+import uvloop
 
 
 class Trio:
@@ -52,10 +53,15 @@ class Asyncio:
         await asyncio.Event().wait()
 
 
-def under_both_loops(test):
+class Uvloop(Asyncio):
+    def run(self, main):
+        uvloop.run(main())
+
+
+def under_each_loop(test):
     """The test takes `loop`, for the few things that the two libraries spell differently."""
 
-    @pytest.mark.parametrize("loop", [Trio(), Asyncio()], ids=["trio", "asyncio"])
+    @pytest.mark.parametrize("loop", [Trio(), Asyncio(), Uvloop()], ids=["trio", "asyncio", "uvloop"])
     @wraps(test)
     def run(**fixtures):
         fixtures["loop"].run(lambda: test(**fixtures))

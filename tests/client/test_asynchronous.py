@@ -3,7 +3,7 @@ import inspect
 import pytest
 
 import logd
-from tests.event_loops import under_both_loops
+from tests.event_loops import under_each_loop
 from tests.numbered import consume, fill, numbers, offsets
 from tests.processes import until
 from tests.relay import Relay
@@ -27,7 +27,7 @@ def test_the_async_client_has_the_blocking_clients_interface(name):
     assert interface(getattr(logd, f"Async{name}")) == interface(getattr(logd, name))
 
 
-@under_both_loops
+@under_each_loop
 async def test_append_consume_and_replay(loop, url, topic, group):
     async with logd.connect_async(url) as log:
         await log.create_topic(topic, partitions=1)
@@ -44,7 +44,7 @@ async def test_append_consume_and_replay(loop, url, topic, group):
         assert (await log.group(group)).replay is None
 
 
-@under_both_loops
+@under_each_loop
 async def test_errors_arrive_as_themselves_and_the_client_goes_on(loop, url, topic):
     async with logd.connect_async(url) as log:
         with pytest.raises(logd.NotFound):
@@ -54,14 +54,14 @@ async def test_errors_arrive_as_themselves_and_the_client_goes_on(loop, url, top
         assert (await log.append(topic, 0)).offset == 0
 
 
-@under_both_loops
+@under_each_loop
 async def test_an_error_leaves_the_blocks_unwrapped(loop, url, topic, group):
     with pytest.raises(ZeroDivisionError):
         async with logd.connect_async(url) as log, log.producer(topic), log.consumer(topic, group=group):
             raise ZeroDivisionError
 
 
-@under_both_loops
+@under_each_loop
 async def test_a_client_outside_its_block_says_how_to_use_it(loop, url):
     log = logd.connect_async(url)
     with pytest.raises(logd.Error, match="async with"):
@@ -72,7 +72,7 @@ async def test_a_client_outside_its_block_says_how_to_use_it(loop, url):
         await log.topics()
 
 
-@under_both_loops
+@under_each_loop
 async def test_concurrent_appends_share_requests_and_each_gets_its_own_place(loop, shared_broker, topic):
     with Relay(shared_broker.port) as relay:
         async with logd.connect_async(relay.url) as log:
@@ -86,7 +86,7 @@ async def test_concurrent_appends_share_requests_and_each_gets_its_own_place(loo
 
 @pytest.mark.parametrize(("delivery", "rest"), [("at-least-once", [2, 3, 4]), ("at-most-once", [3, 4])])
 @pytest.mark.parametrize("how", ["break", "cancel"])
-@under_both_loops
+@under_each_loop
 async def test_the_record_that_a_loop_ended_on_comes_again_unless_at_most_once(
     loop, url, log, topic, group, how, delivery, rest
 ):
@@ -106,7 +106,7 @@ async def test_the_record_that_a_loop_ended_on_comes_again_unless_at_most_once(
     assert consume(log, topic, group) == rest
 
 
-@under_both_loops
+@under_each_loop
 async def test_a_cancelled_block_still_stores_what_was_sent(loop, url, log, topic):
     async with loop.cancellable() as cancel, logd.connect_async(url) as client, client.producer(topic) as out:
         for number in range(100):
@@ -116,7 +116,7 @@ async def test_a_cancelled_block_still_stores_what_was_sent(loop, url, log, topi
     assert numbers(log.read(topic)) == list(range(100))
 
 
-@under_both_loops
+@under_each_loop
 async def test_a_cancelled_append_harms_none_that_share_its_batch_or_follow_it(loop, url, topic):
     async def impatient():
         async with loop.cancellable() as cancel:
@@ -130,7 +130,7 @@ async def test_a_cancelled_append_harms_none_that_share_its_batch_or_follow_it(l
         assert sorted(number for number in await collect(log.read(topic)) if number >= 0) == list(range(21))
 
 
-@under_both_loops
+@under_each_loop
 async def test_a_cancelled_wait_for_records_loses_none(loop, url, topic, group):
     async with logd.connect_async(url) as log, log.consumer(topic, group=group, limit=20) as records:
         stream, seen = aiter(records), []
@@ -142,7 +142,7 @@ async def test_a_cancelled_wait_for_records_loses_none(loop, url, topic, group):
         assert numbers(seen) + [record.json() async for record in stream] == list(range(20))
 
 
-@under_both_loops
+@under_each_loop
 async def test_a_consumer_that_is_cancelled_while_joining_keeps_no_partition(loop, virtual, client):
     fill(client, "movements", range(3))
     async with logd.connect_async(virtual.url) as log:
@@ -154,7 +154,7 @@ async def test_a_consumer_that_is_cancelled_while_joining_keeps_no_partition(loo
         assert await loop.in_thread(until, lambda: client.group("g").members == [], 5)
 
 
-@under_both_loops
+@under_each_loop
 async def test_another_task_can_stop_a_waiting_loop(loop, url, log, topic, group):
     async def stop():
         await loop.in_thread(until, lambda: offsets(log, group) == [3])
@@ -165,14 +165,14 @@ async def test_another_task_can_stop_a_waiting_loop(loop, url, log, topic, group
         assert await loop.gather(collect(records), stop()) == [[0, 1, 2], None]
 
 
-@under_both_loops
+@under_each_loop
 async def test_a_lone_record_goes_out_with_no_flush(loop, url, log, topic):
     async with logd.connect_async(url) as client, client.producer(topic) as out:
         await out.send("x")
         assert await loop.in_thread(until, lambda: log.topic(topic).records) == 1
 
 
-@under_both_loops
+@under_each_loop
 async def test_a_lost_reply_makes_no_duplicate(loop, shared_broker, topic):
     with Relay(shared_broker.port) as relay:
         relay.lose_replies["Append"] = 2
@@ -181,7 +181,7 @@ async def test_a_lost_reply_makes_no_duplicate(loop, shared_broker, topic):
             assert sorted(await collect(log.read(topic))) == list(range(50))
 
 
-@under_both_loops
+@under_each_loop
 async def test_an_append_gives_up_at_its_timeout(loop, shared_broker, topic):
     with Relay(shared_broker.port) as relay:
         async with logd.connect_async(relay.url) as log:
@@ -191,7 +191,7 @@ async def test_an_append_gives_up_at_its_timeout(loop, shared_broker, topic):
                 await log.append(topic, 1, timeout="50ms")
 
 
-@under_both_loops
+@under_each_loop
 async def test_a_producer_and_a_consumer_go_on_through_restarts(loop, virtual):
     async def produce():
         async with log.producer("movements") as out:

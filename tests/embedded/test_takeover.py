@@ -12,7 +12,7 @@ import logd
 from logd.broker.shared import SharedDisk
 from logd.client import commands
 from segments.disk import holder_of
-from tests.event_loops import under_both_loops
+from tests.event_loops import under_each_loop
 from tests.numbered import Follower, consume, fill, numbers
 from tests.processes import BrokerProcess, until
 
@@ -134,7 +134,7 @@ def test_logd_serve_shares_its_folder_and_is_taken_over_from(tmp_path, folder):
         broker.kill()
 
 
-@under_both_loops
+@under_each_loop
 async def test_an_async_client_takes_over_and_lets_go(loop, program, folder):
     host = program()
     async with logd.connect_async() as log:
@@ -146,7 +146,7 @@ async def test_an_async_client_takes_over_and_lets_go(loop, program, folder):
     assert not (folder / "socket").exists()
 
 
-@under_both_loops
+@under_each_loop
 async def test_the_event_loop_runs_while_the_folder_opens_and_closes(loop, monkeypatch, caplog):
     """Each sync of the folder waits for a turn of the loop, so a loop that waited for them would never end."""
     turn, closed, sync = threading.Event(), False, SharedDisk.sync_folder

@@ -10,7 +10,7 @@ from random import Random
 import pytest
 
 import logd
-from tests.event_loops import under_both_loops
+from tests.event_loops import under_each_loop
 from tests.jobs.hands import work, working
 from tests.numbered import fill
 from tests.processes import until
@@ -178,7 +178,7 @@ def test_a_job_that_crashes_its_process_ends_as_the_only_dead_letter(log, shared
     assert log.group(group).lag == 0
 
 
-@under_both_loops
+@under_each_loop
 async def test_async_handlers_run_side_by_side_and_are_cancelled_at_their_timeout(loop, shared_broker, topic, group):
     async with logd.connect_async(shared_broker.url) as log:
         for number in range(4):
@@ -199,7 +199,7 @@ async def test_async_handlers_run_side_by_side_and_are_cancelled_at_their_timeou
         assert cancelled == [each.json() for each in await log.dead_letters(group)] == [3]
 
 
-@under_both_loops
+@under_each_loop
 async def test_cancelling_async_work_hands_its_job_back_with_no_attempt_spent(loop, log, shared_broker, topic, group):
     fill(log, topic, range(2))
     async with logd.connect_async(shared_broker.url) as client, loop.cancellable() as cancel:
@@ -245,7 +245,7 @@ def test_a_job_that_crashes_the_process_which_hosts_the_broker_is_bounded_too(tm
         assert errors(log, "senders") == {25: (3, "Its worker died: its process ended.")}
 
 
-@under_both_loops
+@under_each_loop
 async def test_a_job_that_blocks_the_loop_times_out_no_other(loop, log, shared_broker, topic, group):
     fill(log, topic, range(3))
     log.create_group(group, topic=topic, work=True, attempts=1, timeout="500ms")

@@ -6,7 +6,7 @@ import pytest
 
 import logd
 from logd.cli.pressure import verdict
-from tests.event_loops import under_both_loops
+from tests.event_loops import under_each_loop
 from tests.numbered import consume, fill
 
 
@@ -48,7 +48,7 @@ def test_with_a_database_it_is_next_only_once_the_records_before_it_are_committe
     assert consume(log, topic, group, database=db) == [7, 8]
 
 
-@under_both_loops
+@under_each_loop
 async def test_a_batch_is_named_whole(loop, log, shared_broker, topic, group):
     fill(log, topic, range(5))
     async with logd.connect_async(shared_broker.url) as client:

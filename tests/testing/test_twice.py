@@ -7,7 +7,7 @@ import pytest
 
 import logd
 from logd.testing import deliver_twice
-from tests.event_loops import under_both_loops
+from tests.event_loops import under_each_loop
 from tests.numbered import consume, fill, numbers, offsets
 
 
@@ -91,7 +91,7 @@ def test_a_limit_and_a_stop_end_the_loop_at_the_same_record_as_they_would(log, t
     assert (sorted(seen), offsets(log, group)) == ([2, 2, 3, 3], [4])
 
 
-@under_both_loops
+@under_each_loop
 async def test_async_records_and_batches_come_twice(loop, log, shared_broker, topic, group):
     fill(log, topic, range(3))
     with deliver_twice():

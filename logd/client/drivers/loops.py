@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 from logd.client.core import Core
 from logd.client.drivers.link import Link
@@ -34,7 +34,7 @@ class AsyncioLoop:
     def __init__(self) -> None:
         import asyncio
 
-        self._loop = asyncio.get_running_loop()
+        self._loop: Any = asyncio.get_running_loop()  # compiled code would hold uvloop to asyncio's return types
         self._sleep = asyncio.sleep
 
     def watch(self, descriptor: int, writing: bool, callback: Callable[[], None]) -> Cancel:
@@ -43,12 +43,13 @@ class AsyncioLoop:
         return lambda: (loop.remove_writer if writing else loop.remove_reader)(descriptor)
 
     def later(self, seconds: float, callback: Callable[[], None]) -> Cancel:
-        return self._loop.call_later(seconds, callback).cancel
+        cancel: Cancel = self._loop.call_later(seconds, callback).cancel
+        return cancel
 
     def wait(self, pending: Pending[Any]) -> Awaitable[object]:
         future = self._loop.create_future()
         pending.callbacks.append(lambda _: None if future.done() else future.set_result(None))
-        return future
+        return cast(Awaitable[object], future)
 
     def pause(self) -> Awaitable[object]:
         return self._sleep(0)
