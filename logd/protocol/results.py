@@ -9,7 +9,10 @@ from segments.record import Record, to_datetime
 
 
 class Stored(Struct, frozen=True, gc=False):
-    """Where a record is. If its `id` had been seen, `duplicate` is true and this is where the first one is."""
+    """Where a record is. If its `id` had been seen, `duplicate` is true and this is where the first one is.
+
+    The offset is -1 if that id was forgotten while the reply was being asked for again.
+    """
 
     topic: str
     partition: int

@@ -4,6 +4,7 @@ from itertools import takewhile
 from typing import Final
 
 from librt.strings import read_u32_be
+from pyroaring import BitMap
 
 from logd.protocol import operations as op
 from logd.protocol.errors import Invalid, LayoutChanged, OutOfSequence, Overloaded, StaleEpoch
@@ -12,7 +13,7 @@ from logd.state import capacity
 from logd.state.admission import limits, tenants
 from logd.state.entries.topics import Appended, Forgot
 from logd.state.jobs.ids import id_of
-from logd.state.model import Known, Sent, Topic
+from logd.state.model import Sent, Topic
 from logd.state.retention import segment_limits
 from logd.state.shard import Context, Shard
 from segments.batch import COUNT_AT, HEADER, LENGTH_AT, LENGTH_END, MAX_BATCH, Builder, Checked, check, unpack
@@ -178,6 +179,8 @@ def _store(context: Context, topic: Topic, request: op.Append, part: op.Part, ba
         shard.store.append(partition, batch, context.now, size, age, terms)
         shard.room -= len(batch.data)
     sent = Sent(part.sequence, partition.end - first + len(known), first, context.now, request.epoch)
+    if known:
+        sent.known = BitMap(known).serialize()
     shard.record(Appended(topic.name, request.producer, number, sent, new_ids, partition.end))
     for name in topic.work_groups:
         if queue := shard.queues.get(name):
@@ -210,10 +213,10 @@ def _without(indexes: dict[int, tuple[int, int]], batches: list[Checked]) -> lis
 
 
 def _recall(topic: Topic, part: op.Part, sent: Sent) -> op.Placed:
-    """The reply that the first try got: an id was known then unless it points at the place it would have taken."""
+    """The reply that the first try got, except for the places of ids that have been forgotten since."""
     placed = op.Placed(sent.offset)
-    for index, id in enumerate(part.ids):
-        known: Known | None = None if id is None else topic.ids.get(id)
-        if known and (known.partition, known.offset) != (part.partition, sent.offset + index - len(placed.known)):
-            placed.known[index] = known.partition, known.offset
+    for index in BitMap.deserialize(sent.known) if sent.known else ():
+        id = part.ids[index] if index < len(part.ids) else None
+        first = None if id is None else topic.ids.get(id)
+        placed.known[index] = (first.partition, first.offset) if first else (part.partition, -1)
     return placed

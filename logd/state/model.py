@@ -24,6 +24,7 @@ class Sent(Struct, array_like=True, gc=False):
     offset: int
     arrival: int
     epoch: int = 0
+    known: bytes = b""  # a bitmap of the records that took no offset, since their id was known
 
 
 class Known(Struct, array_like=True, gc=False):

@@ -83,6 +83,16 @@ def test_a_retry_gets_the_reply_that_the_first_try_got(shared_broker, log, topic
     assert numbers(log.read(topic)) == [0, 1, 4]
 
 
+def test_a_retry_has_the_right_offsets_after_an_id_was_forgotten(shared_broker, log, topic):
+    log.create_topic(topic, partitions=1)
+    log.append(topic, 0, key="ana", id="a")
+    part = [0, 0, batch(b"1", b"2"), [b"a", b"b"]]
+    with Wire(shared_broker.port) as wire:
+        assert wire.append(topic, part) == [[1, {0: [0, 0]}]]
+        log.erase(topic, "ana")
+        assert wire.append(topic, part) == [[1, {0: [0, -1]}]]
+
+
 def test_a_retry_is_recognised_after_retention_took_its_batch_and_the_broker_crashed(virtual, client):
     client.create_topic("movements", partitions=1, retention="1h")
     with Wire(virtual.port) as wire:
