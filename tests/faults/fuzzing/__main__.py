@@ -13,7 +13,7 @@ from tests.faults.fuzzing.targets import TARGETS
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(TARGETS)))
 @click.option("--seconds", type=click.IntRange(1), default=60, help="How long to search in each target.")
-@click.option("--runs", type=click.IntRange(0), default=0, help="In place of --seconds, for a repeatable search.")
+@click.option("--runs", type=click.IntRange(0), default=0, help="In place of --seconds: repeatable, but unguided.")
 @click.option("--seed", type=click.IntRange(1), default=1)
 def main(names, seconds, runs, seed):
     """Fuzz logd's parsers. However long it takes, every number in the seeds is first tried at every extreme."""

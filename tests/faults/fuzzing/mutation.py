@@ -32,6 +32,19 @@ def extremes(seed):
             container[key] = old
 
 
+def descendants(seeds, fits, count, longest, random):
+    """Inputs that depend on nothing but `random`, and so are not guided by coverage."""
+
+    def splice(data, _):
+        at = random.randint(0, len(data))
+        return data[:at] + random.randbytes(random.choice([0, 1, 1, 4])) + data[at + random.choice([0, 1, 1, 4]) :]
+
+    mutator, made = Mutator(seeds, fits, splice), []
+    for _ in range(count):
+        made.append(mutator(random.choice(random.choice([seeds, made or seeds])), longest, random.getrandbits(32)))
+    return made
+
+
 class Mutator:
     """`mutate_bytes` is libFuzzer's, which knows what the code has been comparing its input with."""
 

@@ -51,22 +51,22 @@ def main(stage, plan):
 def search(target, guard, folder, plan):
     import atheris
 
-    from tests.faults.fuzzing.mutation import Mutator, extremes
+    from tests.faults.fuzzing.mutation import Mutator, descendants, extremes
 
     seeds = [msgspec.msgpack.encode(each) for each in target.seeds()]
     assert all(map(guard.fits, seeds))
-    edges = [each for seed in seeds if len(seed) < _LONGEST // 8 for each in extremes(seed) if guard.fits(each)]
-    if plan.runs:
-        runs = plan.runs // target.cost
-        edges = Random(plan.seed).sample(edges, min(len(edges), runs // 3))
-    files = [folder / f"seed-{number}" for number in range(len(seeds) + len(edges))]
-    for file, data in zip(files, seeds + edges, strict=True):
+    varied = [each for seed in seeds if len(seed) < _LONGEST // 8 for each in extremes(seed) if guard.fits(each)]
+    if plan.runs:  # libFuzzer's choices differ from run to run even with one seed, so it is left none to make
+        runs, random = plan.runs // target.cost, Random(plan.seed)
+        varied = random.sample(varied, min(len(varied), runs // 3))
+        varied += descendants(seeds, guard.fits, runs - len(varied), _LONGEST, random)
+    files = [folder / f"seed-{number}" for number in range(len(seeds) + len(varied))]
+    for file, data in zip(files, seeds + varied, strict=True):
         file.write_bytes(data)
     (folder / "seeds").write_text(",".join(map(str, files)))  # in a folder, their order would be the file system's
     options = {"seed": plan.seed, "seed_inputs": f"@{folder}/seeds", "max_len": _LONGEST, "timeout": 0}
     options |= {"rss_limit_mb": 0, "artifact_prefix": f"{folder}/"}
-    # libFuzzer files the values that it sees compared by their addresses, which may differ from run to run.
-    options |= {"runs": len(seeds) + runs, "use_cmp": 0} if plan.runs else {"max_total_time": plan.seconds}
+    options |= {"runs": 0} if plan.runs else {"max_total_time": plan.seconds}
     arguments = ["fuzz", *(f"-{name}={value}" for name, value in options.items())]
     mutator = Mutator(seeds, guard.fits, lambda data, longest: atheris.Mutate(data, longest))  # Fuzz replaces Mutate
     atheris.Setup(arguments, guard.run, custom_mutator=mutator)
