@@ -44,7 +44,7 @@ def finding_a_date(folder: Path, scale: float) -> Iterator[Row]:
 
 
 def compaction(folder: Path, scale: float) -> Iterator[Row]:
-    """Every key is written twice, all in one partition, which is the case that needs the most passes."""
+    """Every key is written twice, all in one partition, so that they do not fit in memory."""
     with Logd(folder) as broker, logd.connect(broker.url) as log:
         count, appends = int(10_000_000 * scale), int(5000 * scale)
         log.create_topic("balances", partitions=1)

@@ -12,6 +12,7 @@ from bench.brokers.logd import Logd
 from bench.pipeline import Pipeline, append
 from bench.workloads import VALUE
 from logd.protocol import operations as op
+from logd.state.compaction import GRACE
 
 _WAVES = 10
 
@@ -108,6 +109,7 @@ def keys_to_compact(broker: Logd, line: Pipeline, stack: ExitStack, count: int) 
     line.ask(op.CreateTopic("t", 1))
     for _ in range(2):
         broker.send("t", _distinct(count), b"value")
+    time.sleep(GRACE / 1000)  # or the first pass would leave the last records for much later
     line.ask(op.SetTopic("t", compact=True))
     deadline = time.monotonic() + 900
     while line.ask(op.DescribeTopics("t"))[0].records > count:
