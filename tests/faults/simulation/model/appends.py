@@ -64,8 +64,9 @@ class Appends:
         self._refused.add(time)
 
     def _check_known(self, topic, entry, place):
-        first = topic.entry(place)
-        same = first and (not first.time or (entry.id and first.id == entry.id))
+        """The reply to a retry gives no offset for a first record whose id has been forgotten since."""
+        firsts = [each for _, each in topic.all()] if place[1] == -1 else filter(None, [topic.entry(place)])
+        same = any(not first.time or (entry.id and first.id == entry.id) for first in firsts)
         require(same, Promise.TRUE, "The id {} is said to be at {} of {}.", entry.id, place, topic.name)
         self._counts["ids recognised"] += 1
 
