@@ -134,6 +134,7 @@ def test_the_journals_keep_their_format_version_through_a_power_cut():
         assert [later.read(name, 0, 12) for name in ("journal-0", "journal-1")] == [b"logd journal"] * 2
 
 
+@pytest.mark.slow
 def test_removing_any_one_sync_is_noticed(uncompiled):
     """Compiled code has no frames to tell one sync from another by."""
     result = subprocess.run([sys.executable, "-m", "tests.segments.syncs"], cwd=uncompiled, capture_output=True)

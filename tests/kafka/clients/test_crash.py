@@ -2,6 +2,8 @@
 
 from itertools import groupby
 
+import pytest
+
 from tests.kafka.clients.brokers import started
 from tests.kafka.clients.catalogue import every_client, together
 from tests.kafka.clients.records import HEADERS, PARTITIONS, numbered
@@ -11,6 +13,7 @@ from tests.processes import until
 TOPIC, GROUP = "movements", "reporting"
 
 
+@pytest.mark.slow
 @every_client
 def test_a_group_gets_every_record_through_a_rebalance_and_a_crash(clients, tmp_path):
     def story(client):

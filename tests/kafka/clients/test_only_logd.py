@@ -16,6 +16,7 @@ def server(shared_broker):
     return LogdBroker(shared_broker, shared_broker.kafka)
 
 
+@pytest.mark.slow
 @every_client
 def test_a_replay_rewinds_a_running_consumer(clients, server, log, topic, group):
     server.append(topic, numbered())
