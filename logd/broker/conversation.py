@@ -28,6 +28,10 @@ class Conversation(Protocol):
         """Whether a first request has come."""
 
     @property
+    def missing(self) -> int:
+        """The bytes that the request which has begun still lacks."""
+
+    @property
     def in_mid_frame(self) -> bool: ...
 
     def check_token(self, late: bool) -> None:

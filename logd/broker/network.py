@@ -69,6 +69,8 @@ class Network:
         while True:
             await trio.sleep(_PATROL_SECONDS)
             self._told_full = False
+            self.holdings.review()
+            self.give_turns()
             for connection in list(self.connections):
                 connection.inspect(self.broker.shard.state.guarded)
             self.broker.settle()
@@ -128,6 +130,11 @@ class Network:
                     "had been the slowest to move its own. Connect again."
                 )
             )
+        self.give_turns()
+
+    def give_turns(self) -> None:
+        while connection := self.holdings.next_in_line():
+            connection.take_turn()
 
     def release(self, connection: "Connection") -> None:
         self.connections.remove(connection)
@@ -184,6 +191,7 @@ class Connection:
         self._out = bytearray()
         self._events = 0
         self._paused = False
+        self._in_line = False  # for its turn to send the rest of a large request
         self._weight = 0
         self._age = self._silence = 0.0  # counted in patrols, so that a broker which was paused blames nobody
         self.conversation = converse(self)
@@ -208,7 +216,7 @@ class Connection:
             self._watch()
             self._socket.close()
             self._out = bytearray()
-            self._network.holdings.note(self, 0)
+            self._network.holdings.forget(self)
             self._network.release(self)
             self.conversation.ended()
 
@@ -223,7 +231,7 @@ class Connection:
 
     def inspect(self, guarded: bool) -> None:
         self._age += _PATROL_SECONDS
-        self._silence = 0.0 if self._paused else self._silence + _PATROL_SECONDS
+        self._silence = 0.0 if self._paused or self._in_line else self._silence + _PATROL_SECONDS
         late = self._age > HELLO_SECONDS
         if guarded:
             self.conversation.check_token(late)
@@ -238,6 +246,10 @@ class Connection:
         self._watch()
         self._weigh()
 
+    def take_turn(self) -> None:
+        self._in_line = False
+        self._watch()
+
     def abandon(self) -> None:
         """Close because the broker is stopping. The members on this connection stay in their groups."""
         self.closed = True
@@ -249,7 +261,8 @@ class Connection:
         try:
             if self._out:
                 del self._out[: self._write(self._out)]
-            if events & selectors.EVENT_READ and not (data := self._socket.recv(self.conversation.appetite)):
+            reads = events & selectors.EVENT_READ and self._may_read()
+            if reads and not (data := self._socket.recv(self.conversation.appetite)):
                 raise ConnectionResetError
             self.conversation.received(data)
             self._paused = not self.conversation.ready
@@ -265,6 +278,13 @@ class Connection:
         except Exception:
             logger.exception("A fault in logd ended the connection from %s.", self.address)
             self.close()
+
+    def _may_read(self) -> bool:
+        missing: int = self.conversation.missing
+        if missing > ALLOWANCE and not self._network.holdings.may_read(self, missing):
+            self._in_line = True
+            self._network.give_turns()
+        return not self._in_line
 
     def _release(self, data: bytes) -> None:
         self._network.unreleased -= len(data)
@@ -298,7 +318,7 @@ class Connection:
         """A paused connection that has room again asks to be told it can write, which resumes it in the next round."""
         events = 0
         if not self.closed:
-            if not self._paused:
+            if not self._paused and not self._in_line:
                 events |= selectors.EVENT_READ
             if self._out or (self._paused and self.conversation.ready):
                 events |= selectors.EVENT_WRITE

@@ -23,12 +23,16 @@ _CHANGES_LOST = (
     "before you start the broker, that revoked tokens are not back: logd token list --url file:DIR"
 )
 _STATE_LOST = (
-    "With both snapshots, every group, offset, job, token, limit and setting is lost. The records are kept, and some "
-    "that had been deleted may be back."
+    "With both snapshots, every group, offset, job, token, limit and setting is lost, and so are the ids that topics "
+    "remembered: a record that is sent again will be stored again. The records are kept, and some that had been "
+    "deleted may be back. A partition that has no records left starts from offset 0 again."
 )
 _GUARDED = "The broker will still need tokens. If yours is lost, run: logd token create NAME --admin --url file:DIR"
 _OPEN = "Nothing here says that the broker needed tokens, so it will let in anyone who can reach it."
-_RECOVERED = "Some topics' settings, and maybe their names, are lost. A repair keeps their records forever, in: {}"
+_RECOVERED = (
+    "Some topics' settings, and maybe their names, are lost. A repair keeps their records forever, in: {}. To copy "
+    "them to a topic of the old name, run: logd read recovered-ID --json | logd append NAME --format envelope"
+)
 
 
 @click.command(
@@ -78,6 +82,8 @@ def verify(data: Path, repair: bool, yes: bool, dry_run: bool, as_json: bool) ->
     if as_json:
         show_json(report, sound=report.sound)
     lost = count_of(sum(each.end - each.first for each in report.damage if not each.settled), "offset")
+    if report.changes_lost:
+        lost += " and perhaps more"
     if report.repaired:
         say(f"Repaired {data}, with {lost} lost.", *(f"Set aside: {name}" for name in report.set_aside))
     elif not report.sound:

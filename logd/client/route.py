@@ -10,6 +10,8 @@ from typing import Any, Protocol
 
 from logd.protocol.addresses import Address, Brokers
 
+TURNED_AWAY = "turned this client away. "  # begins a trouble that the broker has explained
+
 
 class Route(Protocol):
     """Nothing here blocks, and nothing is opened before the first `dial`."""
@@ -72,6 +74,8 @@ class TcpRoute:
         return not trouble  # it listens, and may be recovering
 
     def explain(self, trouble: str | None) -> str:
+        if trouble and trouble.startswith(TURNED_AWAY):
+            return f"The broker at {self.url} {trouble}."
         if trouble and ("closed the connection" in trouble or "reset" in trouble):
             return f"The broker at {self.url} hung up. It may have stopped. If it uses TLS, and only then, use logds://"
         if trouble:

@@ -8,8 +8,8 @@ from typing import Any, Final, Generic, TypeVar
 from msgspec import Raw
 from msgspec.structs import replace
 
-from logd.client.route import Route
-from logd.protocol.errors import Denied, Error, Expired, Invalid, Unavailable
+from logd.client.route import TURNED_AWAY, Route
+from logd.protocol.errors import Denied, Error, Expired, Invalid, Overloaded, Unavailable
 from logd.protocol.frames import VERSION, FrameReader, pack_request, unpack_reply, unpack_result
 from logd.protocol.limits import MAX_FRAME
 from logd.protocol.operations import Append, Hello, Request
@@ -189,7 +189,7 @@ class Session:
             if reply.id == 0:
                 for unanswered in self.calls.values():
                     unanswered.undone = isinstance(error, Unavailable) and not unanswered.request.repeatable
-                raise error if isinstance(error, Denied) else Invalid(str(error))
+                raise error if isinstance(error, Denied) else Invalid(_trouble(error))
             self.trouble = None
             call = self.calls.get(reply.id)
             if reply.id == 1 and not error:
@@ -202,6 +202,10 @@ class Session:
                 except Error as unreadable:
                     value, error = None, unreadable
                 self._finish(call, value, error)
+
+    def made_headway(self) -> None:
+        """The broker has taken more of a long request, so it is there, however slow the way to it."""
+        self._heard = self.clock()
 
     def silent(self) -> bool:
         """Whether the connection should be given up for another."""
@@ -253,3 +257,7 @@ class Session:
         if call.id in self.calls:
             del self.calls[call.id]
             call.finish(value, error)
+
+
+def _trouble(error: Error | None) -> str:
+    return f"{TURNED_AWAY}{error}" if isinstance(error, Overloaded) else str(error)

@@ -67,6 +67,10 @@ class KafkaConversation:
         return self._last_size > 0
 
     @property
+    def missing(self) -> int:
+        return self._frames.missing
+
+    @property
     def in_mid_frame(self) -> bool:
         return self._frames.held + self._frames.missing > 0
 

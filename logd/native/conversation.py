@@ -61,6 +61,10 @@ class NativeConversation:
         return bool(self.client)
 
     @property
+    def missing(self) -> int:
+        return self._frames.missing
+
+    @property
     def in_mid_frame(self) -> bool:
         return self._frames.held + self._frames.missing > 0
 

@@ -27,6 +27,8 @@ Kind = Literal[
     "disk_full",
     "damage",
     "sweeper",
+    "near_limit",
+    "recovered",
 ]
 Condition = Literal[
     "up to date", "keeping up", "catching up", "waiting", "replaying", "falling behind", "stuck", "full"

@@ -80,7 +80,7 @@ def _admit(context: Context, topic: Topic, request: op.Append, retries: list[Sen
     if topic.work_groups and any(each and (each.delay or each.not_before) for part in parts for each in part.terms):
         _refuse_more_delayed(shard, topic)
     checked = _check(topic, parts)
-    if ids := sum([len(part.ids) for part in parts]):
+    if ids := len([id for part in parts for id in part.ids if id is not None and id not in topic.ids]):
         capacity.claim_ids(shard, topic, ids)
     if shard.state.limits or topic.limited_groups:
         new = [(parts[index], checked[index]) for index, sent in enumerate(retries) if sent is None]

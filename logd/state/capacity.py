@@ -4,15 +4,18 @@ import heapq
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from heapq import nlargest
 from itertools import islice
 
 from logd.protocol import limits
 from logd.protocol.errors import Conflict
+from logd.protocol.health import Finding
 from logd.protocol.internal import GroupFull, Share
 from logd.state.entries.topics import Forgot
 from logd.state.model import Group, Member, State, Topic
 from logd.state.shard import Shard
 
+_NEAR = 0.9
 _COST_OF_AN_ITEM = 64  # bytes, besides its own
 
 
@@ -68,7 +71,7 @@ PARTITIONS = Total(
 IDS = Total(
     "ids of records",
     limits.MAX_ALL_IDS,
-    "Have topics remember fewer: logd topic set TOPIC --id-window N",
+    "Have the topics that logd status names remember fewer: logd topic set TOPIC --id-window N",
     lambda state: sum(len(each.ids) for each in state.topics.values()),
 )
 GROUPS = Total("groups", limits.MAX_GROUPS, "Delete some: logd group list", lambda state: len(state.groups))
@@ -117,6 +120,21 @@ def claim_member(shard: Shard, group: Group | None, id: str | None, member: Memb
 def claim_ids(shard: Shard, topic: Topic, count: int) -> None:
     """A topic whose window is full forgets as many as it learns."""
     IDS.claim(shard, min(count, topic.settings.id_window - len(topic.ids)))
+
+
+def findings(shard: Shard) -> Iterator[Finding]:
+    """Totals that are near their limit. Those that are dear to count are left out."""
+    for total in TOPICS, PARTITIONS, IDS, GROUPS, OFFSETS, MEMBERS:
+        if (count := total.count(shard.state)) >= total.limit * _NEAR:
+            advice, _, command = total.advice.partition(": ")
+            where = f", the most in {_most_ids(shard.state)}" if total is IDS else ""
+            message = f"The broker has {count:,} {total.noun}{where}, and takes {total.limit:,}. {advice}"
+            yield Finding("attention", "near_limit", message, command)
+
+
+def _most_ids(state: State) -> str:
+    largest = nlargest(3, state.topics.values(), key=lambda topic: len(topic.ids))
+    return ", ".join(f"{each.name} ({len(each.ids):,})" for each in largest if each.ids)
 
 
 def forget_producers(shard: Shard) -> None:

@@ -126,6 +126,8 @@ def test_the_records_outlive_both_snapshots(client, virtual, removed):
         (virtual.data / name).unlink() if removed else flip(virtual.data, name, 90)
     report = repair(virtual)
     assert report["state_lost"] and numbers(client, *report["recovered"]) == [0, 1, 2]
+    nameless = [each for each in report["recovered"] if each.startswith("recovered-")]
+    assert [each.topic for each in client.status().findings if each.kind == "recovered"] == nameless != []
 
 
 def test_a_broker_that_needed_tokens_still_does_when_the_journal_has_lost_the_first(client, virtual):

@@ -1,6 +1,6 @@
 """Ways in which other brokers have been reported to fail, each with the tests that hold logd to the right result."""
 
-from pathlib import Path
+from importlib import import_module
 
 import pytest
 
@@ -100,4 +100,5 @@ KNOWN = {
 @pytest.mark.parametrize("failure", KNOWN)
 def test_it_still_has_its_tests(failure):
     for file, name in map(str.split, KNOWN[failure]):
-        assert f"def test_{name}(" in (Path(__file__).parents[1] / f"{file}.py").read_text()
+        test = getattr(import_module(f"tests.{file.replace('/', '.')}"), f"test_{name}")
+        assert not {mark.name for mark in getattr(test, "pytestmark", ())} & {"skip", "skipif", "xfail"}

@@ -78,6 +78,8 @@ class Link:
             if len(outgoing) > 1 and isinstance(outgoing[0], bytes):
                 outgoing[:] = [b"".join(outgoing)]
             sent = sock.send(outgoing[0], _NO_SIGPIPE)
+            if isinstance(outgoing[0], memoryview):
+                self.session.made_headway()
             if sent < len(outgoing[0]):
                 outgoing[0] = memoryview(outgoing[0])[sent:]
                 return

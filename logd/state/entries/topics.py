@@ -24,7 +24,9 @@ class TopicSet(TopicChange):
     settings: TopicSettings
 
     def apply(self, state: State) -> None:
-        state.topics.setdefault(self.topic, Topic(self.topic, self.id, self.settings)).settings = self.settings
+        topic = state.topics.setdefault(self.topic, Topic(self.topic, self.id, self.settings))
+        topic.settings = self.settings
+        _forget(topic.ids, max(len(topic.ids) - self.settings.id_window, 0))
 
 
 class TopicDeleted(TopicChange):

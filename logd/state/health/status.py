@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from logd.protocol.health import Finding, GroupHealth, Health, History, Status, TopicHealth
+from logd.state import capacity
 from logd.state.health import disk, groups, topics
 from logd.state.health.history import history
 from logd.state.health.monitor import SLICE, STEP_MS
@@ -63,6 +64,8 @@ def status(context: Context, request: Status) -> Health:
     sizes = sorted((tour.topics[each.id] for each in of_topics), key=lambda topic: topic.name)
     space = disk.examine(shard, sizes, now) if context.token is None or context.token.unrestricted else None
     findings = list(disk.findings(shard, space, sizes)) if space else [disk.full()] if shard.room <= 0 else []
+    if space:
+        findings += capacity.findings(shard)
     visible = {each.name for each in of_groups}
     findings += [finding for each in sizes for finding in topics.findings(shard, each, visible)]
     findings += [finding for _, found in reports for finding in found]

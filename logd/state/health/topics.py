@@ -58,6 +58,10 @@ def findings(shard: Shard, health: TopicHealth, visible: set[str]) -> Iterator[F
     track, name = shard.monitor.topic(topic), topic.name
     if places := shard.monitor.damage(topic.id):
         yield Finding("attention", "damage", f"{name} is damaged: {lost(places, 'record')}", VERIFY, topic=name)
+    if name == f"recovered-{topic.id}":
+        message = f"{name} has records whose topic's name a repair could not find. Copy them there, and delete it"
+        command = f"logd read {name} --json | logd append TOPIC --format envelope"
+        yield Finding("attention", "recovered", message, command, topic=name)
     if track.failure:
         message = f"Retention cannot read {track.failure} of {name}, and deletes nothing there. Check the disk"
         yield Finding("attention", "sweeper", message, VERIFY, topic=name)

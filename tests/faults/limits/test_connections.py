@@ -11,6 +11,7 @@ import pytest
 import logd
 from bench.pipeline import Pipeline, append
 from logd.protocol import operations as op
+from logd.protocol.frames import pack_request
 from logd.protocol.limits import MAX_FRAME, MAX_HELD, MAX_KAFKA_ITEMS, MAX_RECORD_SIZE
 from segments.segment import FOLDER
 from tests.faults.limits.capped import CappedBroker, with_descriptors
@@ -44,6 +45,25 @@ def test_half_sent_requests_past_the_limit_lose_the_stalest_their_connections(ca
     sockets[-1].setblocking(False)
     with pytest.raises(BlockingIOError):
         sockets[-1].recv(1)
+
+
+def test_more_large_requests_than_fit_at_once_are_all_served(capped, line, stack):
+    """All are sent at the same pace, so none would be whole before the limit."""
+    line.ask(op.CreateTopic("t", 1, max_record_size=MAX_RECORD_SIZE, retention_size=10**7))
+    large = append("t", bytes(9_000_000))
+    large.max_record_size = MAX_RECORD_SIZE
+    frame = memoryview(pack_request(2, 0, large))
+    wires = [stack.enter_context(Wire(capped.port)) for _ in range(TOO_MUCH // len(frame))]
+    unsent = {wire.socket: frame for wire in wires}
+    while unsent:
+        ready = select([], list(unsent), [], 60)[1]
+        assert ready
+        for each in ready:
+            unsent[each] = unsent[each][each.send(unsent[each][:65536]) :]
+            if not unsent[each]:
+                del unsent[each]
+    until(lambda: line.ask(op.Locate("t")).ends == [len(wires)])
+    assert EVICTED not in capped.log
 
 
 def test_half_sent_bodies_over_http_are_refused_past_their_own_bound(capped, stack):
@@ -155,6 +175,8 @@ def test_connections_leave_descriptors_for_the_data_folder_and_for_http(tmp_path
             id, failure, _ = late.reply()
         assert (id, failure["code"]) == (0, "Overloaded")
         assert "100 connections, its limit" in failure["message"]
+    with pytest.raises(logd.Unavailable, match=r"turned this client away.*100 connections|hung up"):
+        logd.connect(broker.url, timeout=1)
     assert to_kafka(broker, stack).ask("Metadata", topics=[]) == {"connection": "closed"}
     assert urlopen(f"http://{broker.http}/healthz").status == 200
     log.append("t", "written out and read back")

@@ -146,6 +146,21 @@ def test_ids_in_all(client, lower):
     assert client.topic("t").records == 3
 
 
+def test_a_broker_with_all_its_ids_knows_a_repeat_and_its_advice_works(client, lower):
+    lower("IDS", 200)
+    first = client.append("pay", "", id="p")
+    with client.producer("clicks") as out:
+        for number in range(199):
+            out.send("", id=number)
+    assert client.append("pay", "", id="p") == logd.Stored("pay", first.partition, first.offset, duplicate=True)
+    [finding] = client.status().findings
+    assert "200 ids of records, the most in clicks (199), pay (1)" in finding.message
+    with pytest.raises(logd.Conflict):
+        client.append("pay", "", id="q")
+    client.set_topic("clicks", id_window=10)
+    assert not client.append("pay", "", id="q").duplicate and client.status().healthy
+
+
 def test_past_the_producers_in_all_the_longest_silent_are_forgotten(virtual, still, monkeypatch):
     monkeypatch.setattr(limits, "ALL_REMEMBERED_PRODUCERS", 2)
     still.ask(op.CreateTopic("u", 1))

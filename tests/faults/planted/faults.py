@@ -89,9 +89,9 @@ FAULTS = [
     ),
     Fault(
         "compaction that drops a key's last record",
-        "segments/compaction.py",
-        "self._latest.get(record.key) > record.offset",
-        "self._latest.get(record.key) >= record.offset",
+        "segments/latest.py",
+        "self.get(key) > offset",
+        "self.get(key) >= offset",
     ),
     Fault(
         "a reader that is moved past what retention took",
@@ -100,17 +100,16 @@ FAULTS = [
         "if span.offset < partition.start.offset:",
     ),
     Fault(
-        "real processes: a client that stores offsets of records that it has only fetched",
+        "a client that stores offsets of records that it has only fetched",
         "logd/client/feed.py",
         "run.records[done - 1].offset + 1",
         "run.records[-1].offset + 1",
-        PROCESSES,
     ),
     Fault(
-        "real processes: no de-duplication of retries",
-        "logd/state/appends.py",
-        "if recent is None:",
-        "if True:",
+        "real processes: no de-duplication of Kafka's retries",
+        "logd/kafka/produce.py",
+        "append.producer, append.epoch = producer, epoch",
+        "pass",
         PROCESSES,
     ),
     Fault(

@@ -1,12 +1,19 @@
 import pytest
 
-from tests.faults.planted.faults import FAULTS
-from tests.faults.planted.planting import complaint
+from tests.faults.planted.faults import FAULTS, SIMULATION
+from tests.faults.planted.planting import complaint, planted
 
-pytestmark = pytest.mark.slow
+every_fault = pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.name)
 
 
+@every_fault
+def test_it_still_has_its_place(fault):
+    assert fault.wrong in planted(fault)
+
+
+@pytest.mark.slow
 @pytest.mark.timeout(400)
-@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.name)
+@pytest.mark.parametrize("fault", [each for each in FAULTS if each.check is SIMULATION], ids=lambda fault: fault.name)
 def test_it_is_caught(fault, tmp_path):
+    """Those on real processes are left to the command, since timing decides when they show."""
     assert complaint(fault, tmp_path)

@@ -39,10 +39,13 @@ def consume(address):
     member = Member("kafka-python", KAFKA)
     consumer = _connect(KafkaConsumer, address, kafka_settings.CONSUMER | {"auto.offset.reset": "none"})
     consumer.subscribe([RECORDS])
+    owed = False  # stays true if a commit fails
     while True:
         with suppress(KafkaConnectionError, CommitFailedError, RebalanceInProgressError):
-            if polled := consumer.poll(1000):
-                for got in chain(*polled.values()):
-                    member.processed(got.partition, got.offset, got.value)
+            for got in chain(*consumer.poll(1000).values()):
+                member.processed(got.partition, got.offset, got.value)
+                owed = True
+            if owed:
                 consumer.commit()
+                owed = False
         time.sleep(0.05)
