@@ -48,7 +48,10 @@ def fetch(context: Context, request: op.Fetch) -> list[op.Slice]:
     if not reads and context.patient:
         raise Wait(("topic", cursor.topic) for cursor in request.cursors)
     size = max(1, min(request.size, _BRIEF_FETCH if context.shard.hurried(context.now) else MAX_FETCH))
-    return context.promptly("fetch", partial(_read, context.shard.monitor, reads, size))
+    found = context.promptly("fetch", partial(_read, context.shard.monitor, reads, size))
+    if isinstance(found, RecordsGone):  # only now is it known that the topic was not deleted under the read
+        raise found
+    return found
 
 
 def watch(context: Context, request: internal.Watch) -> None:
@@ -85,7 +88,7 @@ def _plan(context: Context, index: int, cursor: op.Cursor) -> Read | None:
     return (index, cursor, partition) if cursor.offset < min(partition.end, cursor.until) else None
 
 
-def _read(monitor: Monitor, reads: list[Read], size: int, wait: bool) -> list[op.Slice]:
+def _read(monitor: Monitor, reads: list[Read], size: int, wait: bool) -> list[op.Slice] | RecordsGone:
     """Missing records are reported once nothing comes before them. This may run in a thread."""
     slices: list[op.Slice] = []
     for index, cursor, partition in reads:
@@ -96,9 +99,7 @@ def _read(monitor: Monitor, reads: list[Read], size: int, wait: bool) -> list[op
             batches, following = partition.read(span, size, wait)
         except Damaged as damage:
             monitor.met(partition, damage)
-            if slices:
-                break
-            raise _gone(cursor, partition, damage) from None
+            return slices or _gone(cursor, partition, damage)
         slices.append(op.Slice(index, batches, span.offset, following, cursor.log))
         size -= len(batches) + _COST_OF_A_READ
         if size <= 0:

@@ -138,7 +138,11 @@ class Context:
         return self.slowly(key, partial(reading, True))
 
     def slowly(self, key: Hashable, reading: Callable[[], T]) -> T:
-        """The result of something that waits for the disk. The first time, this ends the run of the handler."""
+        """The result of something that waits for the disk. The first time, this ends the run of the handler.
+
+        What is read may be deleted meanwhile, and then looks damaged. So the key names it by more than its name, and
+        the reading returns damage: an error that it raises is the reply, with no second look by the handler.
+        """
         if key not in self.readings:
             raise Slow(key, reading)
         result: T = self.readings[key]

@@ -13,6 +13,7 @@ from logd.state.jobs.queues import describe_progress, first_unfinished
 from logd.state.model import Group
 from logd.state.shard import Context
 from segments.batch import unpack
+from segments.errors import Damaged
 from segments.partition import Partition
 from segments.record import Record
 from segments.span import Span
@@ -44,7 +45,9 @@ def trace(context: Context, request: Trace) -> dict[str, Fate]:
     if request.partition < topic.settings.partitions:
         partition = context.shard.partition(topic, request.partition)
         if partition.start.offset <= request.offset < partition.end:
-            found = context.slowly("traced", partial(_read, partition, request.offset))
+            found = context.slowly(("traced", partition), partial(_read, partition, request.offset))
+    if isinstance(found, Damaged):
+        raise found
     if found is None:
         raise NotFound(f'Topic "{topic.name}" has no record at {request.partition}:{request.offset}.')
     return {group.name: _fate(context, group, request, found) for group in _readers(context, topic.name)}
@@ -73,9 +76,12 @@ def _mark(group: Group, topic: str, partition: Partition) -> Mark:
     return Mark(progress.offset, lag, (window.offset, window.until) if window else None)
 
 
-def _read(partition: Partition, offset: int) -> Record | None:
+def _read(partition: Partition, offset: int) -> Record | Damaged | None:
     span = Span(offset, offset + 1)
-    batches, _ = partition.stored(span, None, 1, True)
+    try:
+        batches, _ = partition.stored(span, None, 1, True)
+    except Damaged as damage:  # or it was deleted meanwhile, which the handler's next run finds
+        return damage
     return next((record for _, batch in batches for record in unpack(batch, span)), None)
 
 

@@ -6,20 +6,10 @@ import pytest
 
 from logd.protocol import operations as op
 from logd.protocol.positions import START
-from logd.state.handlers import HANDLERS
-from logd.state.shard import Context, Shard, Slow
+from logd.state.shard import Shard
 from segments.batch import Builder
 from segments.simulated import SimulatedDisk
-
-
-def ask(shard, request, meanwhile=lambda: None):
-    context = Context(shard, 1000)
-    while True:
-        try:
-            return HANDLERS[type(request)](context, request)
-        except Slow as slow:
-            context.readings[slow.key] = slow.reading()
-            meanwhile()
+from tests.handling import ask
 
 
 @pytest.mark.parametrize("move", [op.Seek("g", START), op.Replay("g", START)], ids=["seek", "replay"])

@@ -36,7 +36,8 @@ def list_dead(context: Context, request: op.ListDead) -> list[DeadLetter]:
     if not (queue := _queue(context, request.group)):
         return []
     letters = _chosen(queue, request, request.after + 1)
-    return context.slowly("dead", partial(_page, queue.ledger.work.topic, letters))
+    work = queue.ledger.work
+    return context.slowly(("letters", work.id), partial(_page, work.topic, letters))
 
 
 def end_dead(context: Context, request: op.EndDead) -> int:

@@ -36,11 +36,11 @@ class Ledger:
         self, context: Context, first: int, end: int, position: int | None
     ) -> tuple[list[tuple[Head, bytes]], int]:
         """The next batches between two ids, and the id reached. What damage took becomes a dead letter."""
-        base = first - offset_of(first)
-        read = partial(_read, self.source(first), first - base, end - base, position)
-        found = context.promptly(("jobs", first, position), read)
+        base, source = first - offset_of(first), self.source(first)
+        read = partial(_read, source, first - base, end - base, position)
+        found = context.promptly(("jobs", source, first, position), read)
         if isinstance(found, Damaged):
-            self.shard.monitor.met(self.source(first), found)
+            self.shard.monitor.met(source, found)
             self._mourn(context.now, first, min(base + found.end, end))
             return [], min(base + found.end, end)
         return found[0], base + found[1]
