@@ -213,8 +213,8 @@ class Outbox:
 
     def _answered(self, call: Call[list[op.Placed]]) -> None:
         if call.error:
-            if call.repeated and isinstance(call.error, Overloaded):
-                self._start_afresh()  # the broker has barred this producer, in case the first copy is yet to come
+            if call.repeated:
+                self._start_afresh()  # the first copy may be yet to come, so its sequences must not be used again
             self._refused(call.error)
             return
         bundle, answers = self._sealed[0], call.value
