@@ -51,7 +51,7 @@ class Crew:
             sure = settled and not self._topic.may_be_gone(place, now)
             job = self.jobs.setdefault(place, Job(State.OWED if sure else State.DOUBTFUL, True, replaying))
             if job.state is State.DOUBTFUL or self._topic.entry(place).erasable:
-                self.doubt([place])
+                self.doubt([place], letters=True)  # an unfinished erasure may have dropped its dead letter
                 job.reopened = True
 
     def skip(self, places, now):
@@ -70,7 +70,8 @@ class Crew:
 
     def doubt_all(self, forgotten):
         """After a seek or a replay that may have happened, or if the group's past is `forgotten`."""
-        self.doubt([place for place, _ in self._topic.all()])
+        for place, entry in self._topic.all():
+            self.doubt([place], letters=entry.erasable)
         for job in self.jobs.values():
             job.reopened, job.replaying, job.blows = True, False, math.inf if forgotten else job.blows
 

@@ -170,7 +170,7 @@ def _(request: op.Replay, model, exchange):
             place = model.stream(request.group, move.topic).places[move.partition]
             place.low = place.high = move.to
         else:
-            model.stream(request.group, move.topic).replay(span, move, exchange.now)
+            model.stream(request.group, move.topic).replay(span, move, exchange.began, exchange.now)
 
 
 @_apply.register

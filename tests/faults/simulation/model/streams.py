@@ -103,7 +103,7 @@ class Stream:
                 place.low = place.high = move.to
                 place.ended = True
 
-    def replay(self, span, move, now):
+    def replay(self, span, move, began, now):
         place = self.places[move.partition]
         self.observe(move.partition, move.was, now)
         place.low = place.high = max(move.was, move.gone)
@@ -113,7 +113,7 @@ class Stream:
             if wanted and not first <= at < end and not self._topic.may_be_gone((move.partition, at), now):
                 require(False, Promise.REPLAYED, "The replay of {} leaves out {}:{}.", self._name, move.partition, at)
         place.owed = span._replace(offset=first, until=end) if first < end else None
-        place.owed_since, place.may_replay = now, True
+        place.owed_since, place.may_replay = began, True
         place.ended |= place.replay
 
     def cancel(self):
