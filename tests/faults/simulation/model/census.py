@@ -1,5 +1,6 @@
 """All that a broker has, read through its ordinary requests, and compared with the model."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from logd.protocol import operations as op
@@ -107,11 +108,12 @@ def _settle_groups(model, census, now):
 
 
 def _settle_appends(model, topic, info, census, now):
-    sent = {}
+    sent, carriers = {}, defaultdict(list)  # after a refusal, a client sends the same records in smaller appends
     for exchange in _doubted(model, op.Append, topic=topic.name):
         for part in exchange.request.parts:
             for entry in entries_of(part, exchange.began):
                 sent.setdefault((part.partition, entry.time), (entry, exchange))
+                carriers[part.partition, entry.time].append(exchange.request)
     stored, unseen = {}, False
     for each in info.partitions:
         records = {record.offset: record for record in census.logs[topic.name, each.partition][1]}
@@ -121,17 +123,21 @@ def _settle_appends(model, topic, info, census, now):
                 require((each.partition, record.timestamp) in sent, Promise.WHOLE, "{} was never sent there.", where)
                 entry, exchange = sent[each.partition, record.timestamp]
                 model.appends.store(topic, each.partition, entry, exchange, now)
-                stored[id(exchange)] = exchange
+                stored[each.partition, record.timestamp] = exchange
             else:
                 require(any(number == each.partition for number, _ in sent), Promise.WHOLE, "{} is made up.", where)
                 topic.add(each.partition, Entry(), now)
                 unseen = True
-    for exchange in () if unseen else stored.values():
-        for entry in (entry for part in exchange.request.parts for entry in entries_of(part, 0)):
-            there = entry.time in topic.places or entry.id in topic.ids
-            require(there, Promise.WHOLE, "An append to {} was stored without record {}.", topic.name, entry.time)
-    model.counts["appends in doubt that were stored"] += len(stored)
+    for partition, time in () if unseen else stored:
+        whole = any(_has_all(topic, request) for request in carriers[partition, time])
+        require(whole, Promise.WHOLE, "Record {} of {} was stored without the rest of its append.", time, topic.name)
+    model.counts["appends in doubt that were stored"] += len(set(map(id, stored.values())))
     model.counts["appends in doubt"] += len({id(exchange) for _, exchange in sent.values()})
+
+
+def _has_all(topic, request):
+    entries = (entry for part in request.parts for entry in entries_of(part, 0))
+    return all(entry.time in topic.places or entry.id in topic.ids for entry in entries)
 
 
 def _doubt(model, exchange):
