@@ -102,7 +102,7 @@ class Append(Request[list[Placed]]):
     producer: int | None  # None if retries need not be recognised
     parts: Annotated[list[Part], Meta(max_length=MAX_PARTITIONS)]
     compact: bool = False
-    again: bool = False  # an earlier copy may still be on its way. If this one is refused, so is the producer
+    again: bool = False  # an earlier copy may still be on its way. If this one is refused, so is that
     epoch: Count = 0  # a producer that raises it may begin its sequences again
     whole: bool = False  # the client cannot split it, so it may pass a limit that nothing else counts against
 

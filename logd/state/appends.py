@@ -7,7 +7,7 @@ from librt.strings import read_u32_be
 from pyroaring import BitMap
 
 from logd.protocol import operations as op
-from logd.protocol.errors import Invalid, LayoutChanged, OutOfSequence, Overloaded, StaleEpoch
+from logd.protocol.errors import Error, Invalid, LayoutChanged, OutOfSequence, Overloaded, StaleEpoch
 from logd.protocol.units import format_size
 from logd.state import capacity
 from logd.state.admission import limits, tenants
@@ -29,6 +29,15 @@ _MAX_BARRED: Final = 10_000
 
 
 def append(context: Context, request: op.Append) -> list[op.Placed]:
+    try:
+        return _append(context, request)
+    except Error:
+        if request.again and request.producer is not None and request.parts:
+            _bar(context.shard, request)
+        raise
+
+
+def _append(context: Context, request: op.Append) -> list[op.Placed]:
     shard = context.shard
     topic = shard.state.topics.get(request.topic)
     if topic is None:
@@ -43,12 +52,7 @@ def append(context: Context, request: op.Append) -> list[op.Placed]:
     moved = request.partitions != settings.partitions or request.max_record_size != settings.max_record_size
     if moved or request.compact != settings.compact:
         raise LayoutChanged("The topic's settings have changed. Open it again.")
-    try:
-        checked = _admit(context, topic, request, retries)
-    except Overloaded:
-        if request.again and request.producer is not None:
-            _bar(shard, request.producer)
-        raise
+    checked = _admit(context, topic, request, retries)
     if len(parts) == 1 and len(parts[0].batches) < _SMALL:
         shard.small_append_at = context.now
     answers: list[op.Placed] = []
@@ -69,7 +73,7 @@ def forget(shard: Shard, topic: Topic, now: int) -> None:
 def _admit(context: Context, topic: Topic, request: op.Append, retries: list[Sent | None]) -> list[list[Checked]]:
     """Check the batches, and raise Overloaded unless all that are new may be stored."""
     shard, parts = context.shard, request.parts
-    if shard.barred and request.producer in shard.barred:
+    if shard.barred and _identity(request) in shard.barred:
         raise Overloaded("A copy of this append was refused. Send it as a new producer.", 0.01, wait=True)
     if shard.room <= 0:
         raise Overloaded(
@@ -94,9 +98,14 @@ def _admit(context: Context, topic: Topic, request: op.Append, retries: list[Sen
     return checked
 
 
-def _bar(shard: Shard, producer: int) -> None:
+def _identity(request: op.Append) -> tuple[int | None, int, int]:
+    """Not the producer alone: the refused copy may itself be the stray, from a producer that has gone on."""
+    return request.producer, request.parts[0].partition, request.parts[0].sequence
+
+
+def _bar(shard: Shard, request: op.Append) -> None:
     """This need not be durable, since a stray copy is on a connection, and that ends with the broker."""
-    shard.barred[producer] = None
+    shard.barred[_identity(request)] = None
     if len(shard.barred) > _MAX_BARRED:
         del shard.barred[next(iter(shard.barred))]
 

@@ -58,7 +58,7 @@ class Shard:
         self.gauges: dict[str, Gauge] = {}  # likewise
         self.monitor = Monitor()
         self.buckets: dict[str, Bucket] = {}  # by tenant
-        self.barred: dict[int, None] = {}  # producers whose stray copies of an append must not be stored
+        self.barred: dict[Hashable, None] = {}  # refused appends, whose stray copies must not be stored
         self.invited: dict[tuple[str, str], None] = {}  # groups and member ids that have yet to enter
         self.beginnings: dict[tuple[str, int], dict[str, Beginning]] = {}  # by partition, then group
         self.spare: dict[str, int] = {}  # at least this much is left under each of the limits on totals

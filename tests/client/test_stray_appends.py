@@ -1,8 +1,7 @@
 """The first copy of an append can arrive long after the client has repeated it and been refused."""
 
-from contextlib import suppress
-
 import msgpack
+import pytest
 
 import logd
 from tests.relay import Relay
@@ -24,7 +23,7 @@ class Delaying(Relay):
         return False
 
 
-def test_a_copy_that_was_refused_for_its_layout_takes_no_later_records_place(virtual, client):
+def test_a_copy_that_was_refused_for_its_layout_is_not_stored_later(virtual, client):
     client.create_topic("t", partitions=1)
     with Delaying(virtual.port) as relay, logd.connect(relay.url) as remote, Wire(virtual.port) as stray:
         remote.append("t", 0)
@@ -32,7 +31,18 @@ def test_a_copy_that_was_refused_for_its_layout_takes_no_later_records_place(vir
         assert remote.append("t", 1, key=KEY).partition != 0
         client.delete_topic("t")
         client.create_topic("t", partitions=1)
-        with suppress(Refused):
+        with pytest.raises(Refused, match="was refused"):
             stray.ask(**relay.kept)
         remote.append("t", 2)
-    assert b"2" in [record.value for record in client.read("t")]
+    assert [record.value for record in client.read("t")] == [b"2"]
+
+
+def test_a_refused_stray_does_not_stop_a_producer_that_has_gone_on(virtual, client):
+    client.create_topic("t", partitions=1)
+    with Delaying(virtual.port) as relay, logd.connect(relay.url) as remote, Wire(virtual.port) as stray:
+        remote.append("t", 0)
+        remote.append("t", 1)
+        client.delete_topic("t")
+        with pytest.raises(Refused, match="LayoutChanged"):
+            stray.ask(**relay.kept | {"again": True})
+        assert remote.append("t", 2).offset == 0
