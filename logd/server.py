@@ -12,7 +12,7 @@ from typing import Any
 
 import trio
 
-from logd.broker import descriptors
+from logd.broker import allocator, descriptors
 from logd.broker.broker import Broker, wall_clock
 from logd.broker.network import Network
 from logd.broker.ports import Ports, bound, listen
@@ -29,14 +29,11 @@ from segments.errors import as_error
 
 logger = logging.getLogger("logd.server")
 
-_LARGE_BLOCK = 12 * 1024 * 1024
-
 
 def serve(data: Path, ports: Ports, **options: Any) -> None:
     """Run a broker until SIGTERM or SIGINT. Whatever else stops it is raised as one `Error`."""
     descriptors.take_enough()
-    # Freeing one large block makes glibc keep blocks of up to that size, rather than map fresh pages for each reply.
-    bytes(_LARGE_BLOCK)
+    allocator.keep_large_blocks()
     try:
         with closing(SharedDisk(data)) as disk:
             trio.run(_serve, disk, ports, options)
@@ -98,13 +95,14 @@ async def _serve(disk: SharedDisk, ports: Ports, options: dict[str, Any]) -> Non
         listeners, shard = [native, *_share(disk)], recovered()
         async with (
             open_server(shard, listeners, kafka=(kafka, ports.told(kafka)) if kafka else None) as broker,
-            trio.open_nursery() as web,
+            trio.open_nursery() as beside,
         ):
+            beside.start_soon(allocator.give_back)
             if http:
-                web.start_soon(serve_http, broker, http, ports.tls)
+                beside.start_soon(serve_http, broker, http, ports.tls)
             _announce(shard, ports, native, kafka, http)
             logger.info("Stopping on %s.", signal.Signals(await anext(signals)).name)
-            web.cancel_scope.cancel()
+            beside.cancel_scope.cancel()
     logger.info("Stopped. Everything is on disk.")
 
 

@@ -33,6 +33,13 @@ class _Settings(Config):
     max_app_queue_size = 2
 
 
+class _Server(TCPServer):
+    async def _read_data(self) -> None:
+        """Hypercorn would sit out the idle time after a client has hung up, and keep its place from others."""
+        await super()._read_data()
+        await self.context.terminated.set()
+
+
 async def serve(broker: Broker, listener: socket.socket, tls: tuple[Path, Path] | None) -> None:
     """Serve until cancelled, and then drop every connection at once."""
     app: Any = create_app(broker)
@@ -60,7 +67,7 @@ async def _converse(
             connection.cancel_scope.relative_deadline = IDLE_SECONDS  # each request moves it
             connection.start_soon(_close_when_cancelled, plain)
             state: Any = {"connection": connection.cancel_scope}
-            await TCPServer(app, _Settings(), WorkerContext(None), state, stream).run()
+            await _Server(app, _Settings(), WorkerContext(None), state, stream).run()
             connection.cancel_scope.cancel()
     except Exception as error:  # its text could quote the request, and so a token
         logger.debug("An HTTP connection ended with %s.", type(error).__name__)

@@ -96,3 +96,11 @@ def test_sigterm_does_not_wait_for_any_client_and_nothing_is_logged_of_them(brok
         assert broker.stop() == 0
     waiting.close()
     assert "private" not in broker.log and "/topics" not in broker.log
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET /metr", GET], ids=["nothing", "half a request", "a request"])
+def test_a_client_that_hangs_up_gives_up_its_place_at_once(virtual, monkeypatch, sent):
+    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 1)
+    for _ in range(3):
+        virtual.web.socket(sent).close()
+    assert virtual.web.call("GET", "/healthz").status == 200
