@@ -19,6 +19,7 @@ from segments.upkeep import Upkeep
 
 _ENTRY: Final = 48  # about what an entry takes besides its bytes
 _JOURNAL_SIZE: Final = 64 * 1024 * 1024
+_RESERVE: Final = 16 * 1024 * 1024
 
 
 class Application(Protocol):
@@ -123,7 +124,7 @@ class Store:
         room = self.disk.space()[0] - 4 * self.journal_size
         if room > 0 and self.disk.size(RESERVE) is None:
             with suppress(OSError):  # the next measurement tries again
-                self.disk.reserve(self.journal_size // 4)
+                self.disk.reserve(min(self.journal_size, _RESERVE))
         return room
 
     def checkpoint_due(self, full: bool) -> bool:

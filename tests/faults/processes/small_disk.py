@@ -1,6 +1,8 @@
 """A small file system that really fills, and that no other program sees."""
 
 import errno
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -17,13 +19,15 @@ class SmallDisk:
         self.root = Path(f"/proc/{self._holder.pid}/root{mount_point.resolve()}")
 
     def fill(self):
-        with (self.root / "ballast").open("ab", buffering=0) as ballast:
-            try:
-                while True:
-                    ballast.write(bytes(1024 * 1024))
-            except OSError as error:
-                if error.errno != errno.ENOSPC:
-                    raise
+        """In one step, or it would also take the reserve that the broker gives up on finding the disk full."""
+        with (self.root / "ballast").open("ab") as ballast:
+            while free := shutil.disk_usage(self.root).free:
+                try:
+                    os.posix_fallocate(ballast.fileno(), ballast.tell(), free)
+                    return
+                except OSError as error:  # the broker has just taken some
+                    if error.errno != errno.ENOSPC:
+                        raise
 
     def free(self):
         (self.root / "ballast").unlink(missing_ok=True)
