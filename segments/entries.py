@@ -49,7 +49,10 @@ def apply(target: Target, kind: int, *fields: Any) -> None:
         target.appended(partition, roll, batch)
     elif kind == TRIM:
         topic, number, start = fields
-        target.trimmed(target.partition(topic, number), Start(*start))
+        partition = target.partition(topic, number)
+        if Start(*start).offset < partition.start.offset:
+            raise ValueError("a trim brings deleted records back")
+        target.trimmed(partition, Start(*start))
     elif kind == SWAP:
         topic, number, summary = fields
         partition = target.partition(topic, number)

@@ -36,7 +36,9 @@ def parse_address(text: str, port: int = PORT) -> Address:
         parts = urlsplit(f"//:{text}" if text.isdigit() else f"//{text}")
         if text and parts.netloc.lstrip(":") == text.lstrip(":") and not re.search(r"[@\s]", text):
             host = parts.hostname or HOST
-            return Address(host.encode("idna").decode(), port if parts.port is None else parts.port)
+            encoded = host.encode("idna").decode()
+            if host.isascii() or re.fullmatch(r"[\w.-]+", encoded):  # normalising can bring in spaces and commas
+                return Address(encoded, port if parts.port is None else parts.port)
     except ValueError:
         pass
     raise Invalid(f"{text!r:.80} is not an address. Write it as host:port, such as {HOST}:{PORT}.")

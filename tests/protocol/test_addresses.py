@@ -19,7 +19,9 @@ def test_an_address_may_leave_out_its_host_or_its_port(text, address):
     assert parse_address(str(parse_address(text))) == address
 
 
-@pytest.mark.parametrize("text", ["", "a:b", "a:65536", "a:-1", "::1", "[::1", "a:1/b", "me@a:1", "a..b:1", "a b:1"])
+@pytest.mark.parametrize(
+    "text", ["", "a:b", "a:65536", "a:-1", "::1", "[::1", "a:1/b", "me@a:1", "a..b:1", "a b:1", "a\u02dab"]
+)
 def test_a_malformed_address_is_refused(text):
     with pytest.raises(logd.Invalid, match="is not an address"):
         parse_address(text)

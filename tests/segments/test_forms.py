@@ -12,6 +12,7 @@ from segments.copies import manifest
 from segments.entries import APPEND, NOTE, SWAP, TRIM
 from segments.errors import Unusable
 from segments.index import Block
+from segments.partition import Start
 from segments.simulated import SimulatedDisk
 from segments.span import Span
 from tests.segments.folder import HEADER, TOPIC, Folder, contents, records
@@ -61,6 +62,14 @@ def test_a_snapshot_or_manifest_that_makes_no_sense_is_refused(folder, flaw):
 def test_a_journal_that_makes_no_sense_is_refused(flaw):
     store = Shard(SimulatedDisk(capacity=2**24)).store
     store.journal.add(ENTRIES[flaw], 1)
+    store.commit()
+    refused(store.disk.after_kill())
+
+
+def test_a_journal_that_brings_deleted_records_back_is_refused():
+    store = Shard(SimulatedDisk(capacity=2**24)).store
+    for offset in 9, 6:
+        store.journal.add((TRIM, TOPIC, 0, Start(offset)), 1)
     store.commit()
     refused(store.disk.after_kill())
 
