@@ -14,6 +14,7 @@ from logd.broker import descriptors, forks
 from logd.broker.broker import Broker
 from logd.broker.conversation import Conversation
 from logd.broker.holdings import Holdings
+from logd.broker.keeper import MAX_BUFFERED
 from logd.broker.shared import widen
 from logd.protocol.addresses import Address
 from logd.protocol.errors import Denied, Error, Invalid, Overloaded
@@ -102,10 +103,10 @@ class Network:
 
     def _take_turn(self) -> None:
         broker, ends = self.broker, perf_counter() + _LOOP_SECONDS
-        ready = self.selector.select(0)
+        journal, ready = broker.shard.store.journal, self.selector.select(0)
         while ready:
             for key, events in ready:
-                if self.unreleased <= MAX_UNRELEASED:
+                if self.unreleased <= MAX_UNRELEASED and journal.queued <= MAX_BUFFERED:
                     key.data(events)
             broker.settle()
             if broker.waits_for_threads or perf_counter() >= ends:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import takewhile
 
 from segments import index
 from segments.copies.image import Image, Place
@@ -35,6 +36,10 @@ def salvage(image: Image, partition: Partition, named: dict[str, Summary]) -> No
         size = (disk.size(name) or 0) - SIZE
         if size <= sizes.get(name, 0) or not (new := _measure(partition, summary, size)) or new.last.end <= start:
             continue
+        # The journal may have more of a file's last batches than were written out to it.
+        further = [each.base for each in chosen if new.base < each.base < new.last.end < each.last.end]
+        if further and not (new := _measure(partition, summary, size, further[0])):
+            continue
         old = [each for each in chosen if each.base < new.last.end and new.base < each.last.end]
         held = sum(each.last.end - max(each.base, new.base) for each in old if _is_there(each))
         if held < new.last.end - new.base and all(each.last.end <= new.last.end for each in old):
@@ -49,12 +54,12 @@ def _is_there(segment: Segment) -> bool:
     return not segment.file.written or segment.file.disk.size(segment.file.name) is not None
 
 
-def _measure(partition: Partition, named: Summary, size: int) -> Segment | None:
-    """The segment up to its last intact batch, if it has one."""
+def _measure(partition: Partition, named: Summary, size: int, until: int = LATEST) -> Segment | None:
+    """The segment up to its last intact batch before `until`, if it has one."""
     unbounded = named._replace(last=Block(LATEST, size, 0).fields())
     segment = Segment(partition.disk, partition.topic, partition.number, unbounded)
     last, opened, low, high = Block(named.base, 0, 0), None, LATEST, EARLIEST
-    for head in segment.heads(0):
+    for head in takewhile(lambda head: head.end <= until, segment.heads(0)):
         if head.position != last.position:  # damage, which may have held any time up to its arrival
             last, low, high = last.with_any_time(), min(low, 0), max(high, head.arrival)
         last, _ = index.extend(last, head, 0)
