@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from itertools import takewhile
 
 from segments import index
 from segments.copies.image import Image, Place
@@ -36,10 +35,7 @@ def salvage(image: Image, partition: Partition, named: dict[str, Summary]) -> No
         size = (disk.size(name) or 0) - SIZE
         if size <= sizes.get(name, 0) or not (new := _measure(partition, summary, size)) or new.last.end <= start:
             continue
-        # The journal may have more of a file's last batches than were written out to it.
-        further = [each.base for each in chosen if new.base < each.base < new.last.end < each.last.end]
-        if further and not (new := _measure(partition, summary, size, further[0])):
-            continue
+        _carry_on(new, chosen)
         old = [each for each in chosen if each.base < new.last.end and new.base < each.last.end]
         held = sum(each.last.end - max(each.base, new.base) for each in old if _is_there(each))
         if held < new.last.end - new.base and all(each.last.end <= new.last.end for each in old):
@@ -50,16 +46,25 @@ def salvage(image: Image, partition: Partition, named: dict[str, Summary]) -> No
         _lay_out(image, partition, sorted(chosen, key=lambda segment: segment.base), start)
 
 
+def _carry_on(new: Segment, chosen: list[Segment]) -> None:
+    """The journal may have more of a rewritten file's last batches than were written out to it."""
+    for segment in chosen:
+        if new.generation > segment.generation and segment.base < new.last.end < segment.last.end:
+            for head in segment.heads(0):
+                if head.first == new.last.end:
+                    new.append(segment.file.read(head.position, head.size))
+
+
 def _is_there(segment: Segment) -> bool:
     return not segment.file.written or segment.file.disk.size(segment.file.name) is not None
 
 
-def _measure(partition: Partition, named: Summary, size: int, until: int = LATEST) -> Segment | None:
-    """The segment up to its last intact batch before `until`, if it has one."""
+def _measure(partition: Partition, named: Summary, size: int) -> Segment | None:
+    """The segment up to its last intact batch, if it has one."""
     unbounded = named._replace(last=Block(LATEST, size, 0).fields())
     segment = Segment(partition.disk, partition.topic, partition.number, unbounded)
     last, opened, low, high = Block(named.base, 0, 0), None, LATEST, EARLIEST
-    for head in takewhile(lambda head: head.end <= until, segment.heads(0)):
+    for head in segment.heads(0):
         if head.position != last.position:  # damage, which may have held any time up to its arrival
             last, low, high = last.with_any_time(), min(low, 0), max(high, head.arrival)
         last, _ = index.extend(last, head, 0)

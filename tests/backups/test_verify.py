@@ -93,6 +93,20 @@ def test_a_damaged_frame_before_a_good_one_costs_only_what_is_nowhere_else(clien
     assert client.append("t", b"").offset == 3
 
 
+def test_a_compacted_segment_is_kept_when_its_swap_is_lost_and_the_journal_runs_past_it(client, virtual):
+    fill(client, 0, 2)
+    client.set_topic("t", compact=True)
+    client.append("t", b"<2>", key=b"k0")
+    virtual.restart("stop")
+    virtual.age(hours=1)
+    client.append("t", b"<3>", key=b"k3")
+    virtual.run_for(1)
+    client.append("t", b"<4>", key=b"k4")
+    virtual.crash()
+    flip(virtual.data, "journal-0", b"\x94\x04\xd9\x20")
+    assert lost(repair(virtual)) == [] and numbers(client) == [1, 2, 3, 4]
+
+
 def test_a_wiped_frames_offsets_are_known_from_a_later_commit(client, virtual):
     fill(client, 0, 2)
     with client.consumer("t", group="readers", follow=False) as records:
