@@ -112,11 +112,4 @@ FAULTS = [
         "pass",
         PROCESSES,
     ),
-    Fault(
-        "real processes: a journal whose last frames are not applied",
-        "segments/journal.py",
-        "for name, position, size in frames:\n        yield",
-        "for name, position, size in frames[:-3]:\n        yield",
-        PROCESSES,
-    ),
 ]

@@ -15,5 +15,5 @@ def test_it_still_has_its_place(fault):
 @pytest.mark.timeout(400)
 @pytest.mark.parametrize("fault", [each for each in FAULTS if each.check is SIMULATION], ids=lambda fault: fault.name)
 def test_it_is_caught(fault, tmp_path):
-    """Those on real processes are left to the command, since timing decides when they show."""
+    """A fault on real processes is left to the command, since timing decides when it shows."""
     assert complaint(fault, tmp_path)
