@@ -29,7 +29,7 @@ class Keeper:
         self._due = trio.Event()
         self._turn = trio.Lock()
         self._vouched = 0  # the frames that `acknowledged` is known to count durably
-        self._stride = self._store.journal_size // 32  # an eighth of the reserve
+        self._stride = self._store.journal_size // 32  # at most an eighth of the reserve
         self._measured_at = 0  # the journal's length then
         guard.uphold(shard)
         self._measure()

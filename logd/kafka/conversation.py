@@ -72,7 +72,7 @@ class KafkaConversation:
 
     @property
     def in_mid_frame(self) -> bool:
-        return self._frames.held + self._frames.missing > 0
+        return self._frames.in_mid_frame
 
     @property
     def ready(self) -> bool:

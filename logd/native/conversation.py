@@ -66,7 +66,7 @@ class NativeConversation:
 
     @property
     def in_mid_frame(self) -> bool:
-        return self._frames.held + self._frames.missing > 0
+        return self._frames.in_mid_frame
 
     def received(self, data: bytes) -> None:
         self._frames.feed(data)

@@ -92,6 +92,10 @@ class FrameReader:
     def held(self) -> int:
         return len(self._begun) + len(self._data)
 
+    @property
+    def in_mid_frame(self) -> bool:
+        return self.held + self.missing > 0
+
     def feed(self, data: bytes) -> None:
         self._data = self._data[self._at :] + data if self._at < len(self._data) else data
         self._at = 0

@@ -4,7 +4,6 @@ import heapq
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from heapq import nlargest
 from itertools import islice
 
 from logd.protocol import limits
@@ -133,7 +132,7 @@ def findings(shard: Shard) -> Iterator[Finding]:
 
 
 def _most_ids(state: State) -> str:
-    largest = nlargest(3, state.topics.values(), key=lambda topic: len(topic.ids))
+    largest = heapq.nlargest(3, state.topics.values(), key=lambda topic: len(topic.ids))
     return ", ".join(f"{each.name} ({len(each.ids):,})" for each in largest if each.ids)
 
 
